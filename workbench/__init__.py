@@ -1,0 +1,1 @@
+"""Compile, emulate, sweep and compare HIP kernels across RDNA generations."""

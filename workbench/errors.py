@@ -1,0 +1,42 @@
+"""The errors that a user can cause, each of which reads as one message."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import TypeVar
+
+T = TypeVar("T")
+MOST_NAMES_LISTED = 12
+
+
+class WorkbenchError(Exception):
+    """Bad input or a missing prerequisite. The command line prints it without a traceback and exits with 2."""
+
+
+class InputError(WorkbenchError, ValueError):
+    """A name, shape, option or file that cannot be used."""
+
+
+class CompileError(WorkbenchError):
+    """A source that does not compile. The message holds the compiler's diagnostics."""
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that does not exist, with the nearest ones that do."""
+    spellings = {option.casefold(): option for option in valid}
+    nearest = get_close_matches(str(name).casefold(), spellings, n=4, cutoff=0.5)
+    if not spellings:
+        return InputError(f"unknown {kind} {name!r}: there are none")
+    if nearest:
+        return InputError(f"unknown {kind} {name!r}; nearest: {', '.join(spellings[key] for key in nearest)}")
+    listed = list(spellings.values())
+    rest = f" and {len(listed) - MOST_NAMES_LISTED} more" if len(listed) > MOST_NAMES_LISTED else ""
+    return InputError(f"unknown {kind} {name!r}; choose from {', '.join(listed[:MOST_NAMES_LISTED])}{rest}")
+
+
+def choose(kind: str, name: str, options: Mapping[str, T]) -> T:
+    """Look a name up in any letter case."""
+    wanted = str(name).strip().casefold()
+    for spelling, value in options.items():
+        if spelling.casefold() == wanted:
+            return value
+    raise unknown(kind, name, options)

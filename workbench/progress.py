@@ -1,0 +1,32 @@
+"""Progress and warnings, on standard error so that results can be piped."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+T = TypeVar("T")
+SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
+def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    """Yield `items` under a bar in a terminal or notebook, and with an occasional line in a log."""
+    console = Console(stderr=True)
+    if console.is_terminal or console.is_jupyter:
+        columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+        with Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar:
+            yield from bar.track(items, total=total, description=description)
+        return
+    last_line = time.monotonic()
+    for done, item in enumerate(items, 1):
+        if time.monotonic() - last_line >= SECONDS_BETWEEN_LOG_LINES:
+            print(f"{description}: {done}/{total}", file=sys.stderr, flush=True)
+            last_line = time.monotonic()
+        yield item
