@@ -1,0 +1,138 @@
+// Wide, unaligned and streaming accesses, and what workgroups need to hand results to one another.
+#pragma once
+
+#include "platform_base.h"
+
+namespace wb {
+
+// How a load treats the caches.
+enum class Reuse {
+    cached,     // the usual
+    streaming,  // read once, and constant during the launch (weights): it need not displace anything
+};
+
+namespace detail {
+
+// One machine access of 1, 2, 4, 8 or 16 bytes.
+#if WB_NVIDIA
+template <int BYTES>
+using Access = Conditional<BYTES == 1, u8, Conditional<BYTES == 2, u16, Words<maximum(BYTES / 4, 1)>>>;
+
+// NVIDIA faults on a misaligned address, so no access is wider than the alignment.
+WB_CONSTEXPR int access_bytes(int bytes, int alignment) { return minimum(alignment_of(bytes), alignment); }
+
+template <int BYTES, int ALIGNMENT, Reuse REUSE>
+WB_DEVICE Access<BYTES> read(const u8* from) {
+    Access<BYTES> x;
+    if constexpr (REUSE == Reuse::streaming && BYTES == 16) {
+        asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(x[0]), "=r"(x[1]), "=r"(x[2]), "=r"(x[3])
+                     : "l"(from));
+    } else if constexpr (REUSE == Reuse::streaming && BYTES == 8) {
+        asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v2.u32 {%0, %1}, [%2];"
+                     : "=r"(x[0]), "=r"(x[1])
+                     : "l"(from));
+    } else if constexpr (BYTES == 16) {
+        x = bit_cast<Words<4>>(*reinterpret_cast<const uint4*>(from));
+    } else if constexpr (BYTES == 8) {
+        x = bit_cast<Words<2>>(*reinterpret_cast<const uint2*>(from));
+    } else {
+        x = *reinterpret_cast<const Access<BYTES>*>(from);
+    }
+    return x;
+}
+
+template <int BYTES, int ALIGNMENT>
+WB_DEVICE void write(u8* to, Access<BYTES> x) {
+    using Machine = Conditional<BYTES == 16, uint4, Conditional<BYTES == 8, uint2, Access<BYTES>>>;
+    *reinterpret_cast<Machine*>(to) = bit_cast<Machine>(x);
+}
+#else
+template <int BYTES>
+using Access =
+    Conditional<BYTES == 1, u8,
+                Conditional<BYTES == 2, u16, Conditional<BYTES == 4, u32, Native<u32, maximum(BYTES / 4, 2)>>>>;
+
+// RDNA takes any address in global memory; in LDS the compiler splits the access by its alignment.
+WB_CONSTEXPR int access_bytes(int bytes, int) { return alignment_of(bytes); }
+
+template <int BYTES, int ALIGNMENT, Reuse REUSE>
+WB_DEVICE Access<BYTES> read(const u8* from) {
+    typedef Access<BYTES> __attribute__((aligned(ALIGNMENT), may_alias)) Aligned;
+    if constexpr (REUSE == Reuse::streaming) return __builtin_nontemporal_load(reinterpret_cast<const Aligned*>(from));
+    return *reinterpret_cast<const Aligned*>(from);
+}
+
+template <int BYTES, int ALIGNMENT>
+WB_DEVICE void write(u8* to, Access<BYTES> x) {
+    typedef Access<BYTES> __attribute__((aligned(ALIGNMENT), may_alias)) Aligned;
+    *reinterpret_cast<Aligned*>(to) = x;
+}
+#endif
+
+}  // namespace detail
+
+// Reads any plain type from an address known to be a multiple of ALIGNMENT, in the widest accesses that this allows.
+template <class T, int ALIGNMENT = alignof(T), Reuse REUSE = Reuse::cached>
+WB_DEVICE T load(const void* from) {
+    constexpr int bytes = detail::access_bytes(sizeof(T), ALIGNMENT);
+    Vec<detail::Access<bytes>, sizeof(T) / bytes> pieces;
+    WB_UNROLL
+    for (int i = 0; i < pieces.size; ++i) {
+        pieces[i] = detail::read<bytes, minimum(bytes, ALIGNMENT), REUSE>(static_cast<const u8*>(from) + i * bytes);
+    }
+    return bit_cast<T>(pieces);
+}
+
+template <class T, int ALIGNMENT = alignof(T)>
+WB_DEVICE T load_streaming(const void* from) {
+    return load<T, ALIGNMENT, Reuse::streaming>(from);
+}
+
+// store(to, value) takes the type's own alignment; store<4>(to, value) states a lesser one.
+template <int ALIGNMENT = 0, class T>
+WB_DEVICE void store(void* to, const T& value) {
+    constexpr int alignment = ALIGNMENT ? ALIGNMENT : alignof(T);
+    constexpr int bytes = detail::access_bytes(sizeof(T), alignment);
+    const auto pieces = bit_cast<Vec<detail::Access<bytes>, sizeof(T) / bytes>>(value);
+    WB_UNROLL
+    for (int i = 0; i < pieces.size; ++i) {
+        detail::write<bytes, minimum(bytes, alignment)>(static_cast<u8*>(to) + i * bytes, pieces[i]);
+    }
+}
+
+// The launch's own LDS (Launch.lds_bytes). NVIDIA needs it for more than 48 KiB.
+WB_DEVICE u8* dynamic_lds() {
+    extern __shared__ __attribute__((aligned(128))) u8 wb_dynamic_lds[];
+    return wb_dynamic_lds;
+}
+
+// Atomics are relaxed, span the device and return the old value. device_fence() orders this thread's global accesses
+// for the whole device: call it after writing results and before signalling, and again before reading others' results.
+#if WB_NVIDIA
+WB_DEVICE u32 atomic_add(u32* at, u32 x) { return atomicAdd(at, x); }
+WB_DEVICE void device_fence() { __threadfence(); }
+#else
+WB_DEVICE u32 atomic_add(u32* at, u32 x) {
+    return __hip_atomic_fetch_add(at, x, __ATOMIC_RELAXED, /* agent scope */ 4);
+}
+WB_DEVICE void device_fence() { __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent"); }
+#endif
+
+// True in the last of `workgroups` workgroups to get here, which then sees all that the others wrote. The counter
+// starts at zero and is left at zero, so a launch can be repeated. Every thread of the workgroup must call this.
+WB_DEVICE bool last_to_arrive(u32* counter, u32 workgroups) {
+    __shared__ u32 arrived_before;
+    device_fence();
+    barrier();
+    if (thread_id() == 0) {
+        arrived_before = atomic_add(counter, 1);
+        if (arrived_before == workgroups - 1) *counter = 0;
+    }
+    barrier();
+    if (uniform(arrived_before) != workgroups - 1) return false;
+    device_fence();
+    return true;
+}
+
+}  // namespace wb
