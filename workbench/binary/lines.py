@@ -1,0 +1,96 @@
+"""From an instruction's address to its source line, by the DWARF that `-gline-tables-only` leaves."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from io import BytesIO
+from itertools import pairwise
+from posixpath import join, normpath
+from typing import Any, NamedTuple
+
+
+class Location(NamedTuple):
+    """The innermost line, which is often in a header, and the line of the kernel itself that led there."""
+
+    file: str
+    line: int
+    kernel_file: str
+    kernel_line: int
+
+    def __str__(self) -> str:
+        own = f"{self.kernel_file.rpartition('/')[2]}:{self.kernel_line}"
+        innermost = f"{self.file.rpartition('/')[2]}:{self.line}"
+        return own if own == innermost else f"{own} ({innermost})"
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    file: str
+    line: int
+
+
+class LineTable:
+    def __init__(self, image: bytes) -> None:
+        from elftools.elf.elffile import ELFFile
+
+        dwarf = ELFFile(BytesIO(image)).get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+        self.lines: list[Span] = []
+        self.calls: list[Span] = []
+        for unit in dwarf.iter_CUs():
+            if program := dwarf.line_program_for_CU(unit):
+                files = _file_names(program)
+                self.lines += _line_spans(program, files)
+                self.calls += _outermost_calls(unit.get_top_DIE(), files)
+        self.lines.sort()
+        self.calls.sort()
+
+    def locate(self, address: int) -> Location | None:
+        # Line 0 marks code that the compiler merged or made up. The call that holds it is then the best answer.
+        known = [span for spans in (self.lines, self.calls) if (span := _covering(spans, address)) and span.line]
+        return Location(known[0].file, known[0].line, known[-1].file, known[-1].line) if known else None
+
+
+def _covering(spans: list[Span], address: int) -> Span | None:
+    index = bisect_right(spans, address, key=lambda span: span.start) - 1
+    return spans[index] if index >= 0 and address < spans[index].end else None
+
+
+def _file_names(program: Any) -> dict[int, str]:
+    first = 0 if program["version"] >= 5 else 1
+    folders = dict(enumerate(program["include_directory"], first))
+    return {
+        number: normpath(join(folders.get(file.dir_index, b""), file.name)).decode(errors="replace")
+        for number, file in enumerate(program["file_entry"], first)
+    }
+
+
+def _line_spans(program: Any, files: dict[int, str]) -> Iterator[Span]:
+    states = (entry.state for entry in program.get_entries() if entry.state)
+    for state, following in pairwise(states):
+        if not state.end_sequence and following.address > state.address:
+            yield Span(state.address, following.address, files[state.file], state.line)
+
+
+def _outermost_calls(parent: Any, files: dict[int, str]) -> Iterator[Span]:
+    for entry in parent.iter_children():
+        if entry.tag != "DW_TAG_inlined_subroutine":
+            yield from _outermost_calls(entry, files)
+        elif {"DW_AT_call_file", "DW_AT_call_line"} <= entry.attributes.keys():
+            file, line = files[entry.attributes["DW_AT_call_file"].value], entry.attributes["DW_AT_call_line"].value
+            yield from (Span(start, end, file, line) for start, end in _address_ranges(entry) if end > start)
+
+
+def _address_ranges(entry: Any) -> Iterator[tuple[int, int]]:
+    attributes = entry.attributes
+    if "DW_AT_high_pc" in attributes:
+        low, high = attributes["DW_AT_low_pc"].value, attributes["DW_AT_high_pc"]
+        yield low, high.value if high.form.startswith("DW_FORM_addr") else low + high.value
+    elif "DW_AT_ranges" in attributes:
+        unit_start = entry.cu.get_top_DIE().attributes.get("DW_AT_low_pc")
+        base = unit_start.value if unit_start else 0
+        for item in entry.dwarfinfo.range_lists().get_range_list_at_offset(attributes["DW_AT_ranges"].value, entry.cu):
+            if hasattr(item, "base_address"):
+                base = item.base_address
+            else:
+                origin = 0 if item.is_absolute else base
+                yield origin + item.begin_offset, origin + item.end_offset

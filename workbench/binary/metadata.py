@@ -1,0 +1,64 @@
+"""The MessagePack note in which an AMD code object describes its kernels."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import msgpack
+
+from workbench.binary.elf import Elf
+from workbench.errors import InputError
+
+T = TypeVar("T")
+NT_AMDGPU_METADATA = 32
+
+
+class Argument(NamedTuple):
+    """A slot of the kernarg segment. `kind` is the metadata's: `global_buffer`, `by_value`, `hidden_block_count_x`."""
+
+    name: str
+    offset: int
+    size: int
+    kind: str
+
+
+class Metadata(NamedTuple):
+    target_id: str  # with its features, as in gfx90a:xnack-
+    kernels: list[dict[str, Any]]
+
+
+def read_metadata(elf: Elf) -> Metadata:
+    try:
+        # Linking several objects leaves a note for each.
+        notes = [
+            msgpack.unpackb(content)
+            for owner, kind, content in elf.notes()
+            if owner == b"AMDGPU" and kind == NT_AMDGPU_METADATA
+        ]
+    except InputError:
+        raise
+    except (ValueError, msgpack.UnpackException) as error:
+        raise InputError("corrupt: the kernels' metadata is not valid MessagePack") from error
+    if not notes or not field(notes[0], "amdhsa.target", str, ""):
+        raise InputError("no HSA metadata: the code object is corrupt, not for HIP, or older than version 4 (ROCm 4.1)")
+    return Metadata(
+        target_id=field(notes[0], "amdhsa.target", str).partition("--")[2],
+        kernels=[kernel for note in notes for kernel in field(note, "amdhsa.kernels", list, [])],
+    )
+
+
+def field(record: object, key: str, kind: type[T], default: T | None = None) -> T:
+    value = record.get(key, default) if isinstance(record, dict) else None
+    if not isinstance(value, kind) or (isinstance(value, int) and value < 0):
+        raise InputError(f"corrupt: the metadata has no valid {key}")
+    return value
+
+
+def read_arguments(kernel: dict[str, Any]) -> tuple[Argument, ...]:
+    return tuple(
+        Argument(
+            field(argument, ".name", str, ""),
+            field(argument, ".offset", int),
+            field(argument, ".size", int),
+            field(argument, ".value_kind", str),
+        )
+        for argument in field(kernel, ".args", list, [])
+    )
