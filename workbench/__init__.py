@@ -1,1 +1,37 @@
-"""Compile, emulate, sweep and compare HIP kernels across RDNA generations."""
+"""Compile, emulate, sweep and compare HIP kernels across RDNA generations.
+
+The names here are the public ones; docs/api.md describes them. Each is imported on first use, so that the command line
+starts at once and a GPU host needs no notebook stack.
+"""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "Kernel": "catalog:Kernel",
+    "Launch": "launch:Launch",
+    "Parameter": "catalog:Parameter",
+    "WorkbenchError": "errors:WorkbenchError",
+    "compare": "results:compare",
+    "compile": "toolchain:compile",
+    "emulate": "emulator:emulate",
+    "explore": "views.explorer:explore",
+    "formats": "formats:",
+    "kernel": "catalog:get",
+    "load": "binary:load",
+    "read_results": "results:read_results",
+    "sweep": "sweeps:sweep",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    module_name, _, attribute = _HOMES[name].partition(":")
+    module = importlib.import_module(f"workbench.{module_name}")
+    return getattr(module, attribute) if attribute else module
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,174 @@
+"""A kernel's one declaration, which sweeps, checks, widgets and the command line all read."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench import devices, emulator, runtime
+from workbench.catalog.custom import Recipe
+from workbench.catalog.parameters import Parameter, Value
+from workbench.catalog.point import Point, Precision
+from workbench.devices import Device, DeviceName
+from workbench.errors import InputError, WorkbenchError, choose, unknown
+from workbench.launch import Launch
+from workbench.ops import Problem
+
+Settings = Mapping[str, Value]
+Axes = Mapping[str, Sequence[Value]]
+
+# A parameter becomes a column of a sweep's table and a keyword of `sweep`, beside these.
+RESERVED_NAMES = {"kernel", "target", "targets", "device", "type", "m", "n", "k", "status", "reason", "compiler", "flags", "gpu", "measure", "store", "model", "baseline", "budget", "occupancy", "bound", "lds_bytes", "settings", "problem", "output"}  # fmt: skip
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Kernel:
+    """What to compile, how to launch it, and what it must compute.
+
+    The last is either `op`, one of the problems in `workbench.ops`, or `inputs` and `reference` for anything else.
+    """
+
+    name: str
+    source: Path
+    """A relative path starts at the folder of the file that declares the kernel."""
+    launch: Callable[..., Launch | Sequence[Launch]]
+    """`launch(point, output=, **inputs)`. Of several launches, the last is the kernel proper and writes `output`."""
+    summary: str = ""
+    parameters: Sequence[Parameter] = ()
+    constraints: Callable[[Point], Iterable[str]] = lambda point: ()
+    """Yields a reason for each rule that a point breaks. Only the first is asked for, so later rules may rely on it."""
+    defaults: Callable[[Problem, Device], Settings] = lambda problem, device: {}
+    """Overrides the parameters' own defaults for a problem and a card."""
+    space: Callable[[Problem, Device], Axes | Sequence[Axes]] | None = None
+    """The usual sweep, as one or more products over the defaults. Without it, every value of every parameter."""
+    tolerance: float | Callable[[Point], float | Precision] = 5e-4
+    """The largest NMSE that the kernel's arithmetic explains."""
+    types: Sequence[str] = ("f32",)
+    """The first is the default."""
+    shape: Mapping[str, Any] = field(default_factory=dict)
+    """The default problem: m, n, k and whatever else it takes."""
+    check_shapes: Callable[[str], Sequence[Mapping[str, Any]]] = lambda type: [{}]
+    """For a type, the shapes on which `workbench check` runs every workgroup: small, ragged, several tiles."""
+
+    op: type[Problem] | None = None
+    inputs: Callable[..., Mapping[str, np.ndarray]] | None = None
+    """`inputs(problem, rng)` gives arrays by name. One named `output` is the output's content before the launch."""
+    reference: Callable[..., np.ndarray] | None = None
+    """`reference(**inputs)` gives the right output."""
+    output_dtype: Any = None
+    """By default float32 for a floating-point reference, else the reference's own."""
+
+    def __post_init__(self) -> None:
+        declaring_file = sys._getframe(2).f_globals.get("__file__", "notebook")
+        object.__setattr__(self, "source", (Path(declaring_file).parent / self.source).resolve())
+        if isinstance(self.parameters, Mapping):
+            object.__setattr__(self, "parameters", [Parameter(*item) for item in self.parameters.items()])
+        if not (self.op or (self.inputs and self.reference)):
+            raise InputError(f"kernel {self.name} needs inputs and reference, or an op")
+        names = [parameter.name for parameter in self.parameters]
+        if taken := [name for name in names if name in RESERVED_NAMES or name in self.shape or names.count(name) > 1]:
+            raise InputError(f"kernel {self.name} cannot have a parameter named {taken[0]}: the name is taken")
+
+    @property
+    def dimensions(self) -> list[str]:
+        """The names that describe a problem, besides its type."""
+        names = [each.name for each in fields(self.op) if each.init] if self.op else list(self.shape)
+        return [name for name in names if name != "type"]
+
+    def parameter(self, name: str) -> Parameter:
+        return choose(f"{self.name} parameter", name, {parameter.name: parameter for parameter in self.parameters})
+
+    def type_named(self, name: str | None) -> str:
+        return choose(f"{self.name} type", name or self.types[0], {each: each for each in self.types})
+
+    def problem(self, type: str | None = None, **shape: Any) -> Problem:
+        for name in shape:
+            if name not in self.dimensions:
+                raise unknown(f"{self.name} dimension", name, self.dimensions)
+        if self.op:
+            return self.op(type=self.type_named(type), **{**self.shape, **shape})
+        assert self.inputs and self.reference
+        recipe = Recipe(self.inputs, self.reference, self.output_dtype)
+        return recipe.problem(self.type_named(type), {**self.shape, **shape})
+
+    def point(
+        self,
+        problem: Problem,
+        device: Device,
+        settings: Mapping[str, object] | None = None,
+        compiler: str = "bundled",
+        flags: Sequence[str] = (),
+    ) -> Point:
+        """Parameters that `settings` leaves out take their defaults for this problem and card."""
+        values = {parameter.name: parameter.initial for parameter in self.parameters}
+        for name, value in {**self.defaults(problem, device), **(settings or {})}.items():
+            parameter = self.parameter(name)
+            values[parameter.name] = parameter.parse(value)
+        return Point(self, problem, device, values, compiler, tuple(flags))
+
+    def __call__(
+        self,
+        *arrays: np.ndarray,
+        type: str | None = None,
+        target: DeviceName | None = None,
+        gpu: int | None = None,
+        **settings: Any,
+    ) -> np.ndarray:
+        """Run on NumPy arrays: emulated for `target` (by default the newest generation), or on GPU number `gpu`."""
+        if gpu is not None and target is not None:
+            raise InputError("give either target, to emulate, or gpu, to run on that card")
+        shape = {name: settings.pop(name) for name in self.dimensions if name in settings}
+        if self.op:
+            problem, inputs = self.op.of(*arrays, type=self._type_of(arrays, type), **shape)
+        else:
+            problem = self.problem(type, **shape)
+            inputs = _in_place_of(problem.inputs(), arrays)
+        device = devices.get(target or devices.GENERATIONS[-1]) if gpu is None else runtime.gpu(gpu).device
+        point = self.point(problem, device, settings)
+        if reason := point.objection():
+            raise InputError(f"{self.name} cannot run this on {device.target}: {reason}")
+        operation = point.prepare(inputs)
+        if gpu is None:
+            for launch in operation.launches:
+                if faults := emulator.run(launch).faults:
+                    raise WorkbenchError(f"{self.name} faulted on {device.target}: {faults[0]}")
+        else:
+            with runtime.Session(gpu) as session:
+                session.run(operation.launches)
+        return operation.output
+
+    def _type_of(self, arrays: Sequence[np.ndarray], name: str | None) -> str:
+        """Float weights tell their type. Bytes do not, and several formats share a block size."""
+        if name or len(self.types) == 1 or not arrays:
+            return self.type_named(name)
+        told = {"float32": "f32", "float16": "f16", "bfloat16": "bf16"}.get(np.asarray(arrays[0]).dtype.name)
+        if told not in self.types:
+            raise InputError(f"say which type the weights have, as in type={self.types[0]!r}")
+        return self.type_named(told)
+
+    def __repr__(self) -> str:
+        return f"Kernel({self.name!r}, parameters: {', '.join(each.name for each in self.parameters) or 'none'})"
+
+    def _repr_html_(self) -> str:
+        rows = [(each.name, ", ".join(map(str, each.values)), each.help) for each in self.parameters]
+        body = "".join(
+            "<tr>" + "".join(f'<td style="text-align:left">{escape(cell)}</td>' for cell in row) + "</tr>"
+            for row in [("type", ", ".join(self.types), ""), *rows]
+        )
+        return f"<p><b>{escape(self.name)}</b> {escape(self.summary)}</p><table>{body}</table>"
+
+
+def _in_place_of(examples: Mapping[str, np.ndarray], arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    if len(arrays) != len(examples):
+        raise InputError(f"the kernel takes {len(examples)} arrays ({', '.join(examples)}), not {len(arrays)}")
+    for (name, example), array in zip(examples.items(), map(np.asarray, arrays), strict=True):
+        if (array.shape, array.dtype) != (example.shape, example.dtype):
+            raise InputError(
+                f"{name} must be {example.dtype} {example.shape}, not {array.dtype} {array.shape}: "
+                "for another size, pass the dimensions as keywords"
+            )
+    return dict(zip(examples, map(np.ascontiguousarray, arrays), strict=True))

@@ -1,0 +1,40 @@
+"""Tuned defaults, kept as data so that a sweep can write them again."""
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from workbench.catalog.parameters import Value
+from workbench.devices import Device
+from workbench.ops import Problem
+
+FORMAT_VERSION = 1
+
+
+class Tuned:
+    """A kernel's `defaults`, from `{"format": 1, "rows": [{"generation":, "type":, "max_n":, "settings": {}}]}`.
+
+    A row without `generation`, `type` or `max_n` holds for all. Of the rows that fit, one that names the generation is
+    preferred, then one that names the type, then the smallest `max_n`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        return json.loads(self.path.read_text())["rows"]
+
+    def __call__(self, problem: Problem, device: Device) -> Mapping[str, Value]:
+        fitting = [
+            row
+            for row in self.rows
+            if row.get("generation", device.generation) == device.generation
+            and row.get("type", problem.type) == problem.type
+            and problem.n <= row.get("max_n", inf)
+        ]
+        best = max(fitting, key=lambda row: ("generation" in row, "type" in row, -row.get("max_n", inf)), default=None)
+        return best["settings"] if best else {}

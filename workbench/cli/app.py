@@ -1,0 +1,73 @@
+"""Gathers the commands, and turns a user's mistake into one message and exit status 2."""
+
+import functools
+import importlib
+import pkgutil
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from workbench.cli import commands
+from workbench.errors import WorkbenchError
+
+BAD_INPUT = 2
+PANELS = {
+    "Tune": ("report", "lab", "sweep", "check", "explain", "dispatch", "calibrate"),
+    "Read builds": ("inspect", "diff"),
+    "Read results": ("import", "compare", "ab"),
+    "Look around": ("kernels", "devices", "doctor"),
+}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("rdna-workbench"))
+        raise typer.Exit
+
+
+@app.callback()
+def _workbench(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Compile, emulate, sweep and compare HIP kernels across RDNA generations, with or without a Radeon."""
+
+
+def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(*args: Any, **kwargs: Any) -> None:
+        try:
+            command(*args, **kwargs)
+        except BrokenPipeError:
+            raise  # the reader has left, as `head` does: Typer exits quietly
+        except (WorkbenchError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            raise typer.Exit(BAD_INPUT) from error
+
+    return guarded
+
+
+def _add_commands() -> None:
+    modules = {each.name.rstrip("_"): each.name for each in pkgutil.iter_modules(commands.__path__)}
+    for panel, names in PANELS.items():
+        for name in filter(modules.__contains__, names):
+            module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
+            settings = getattr(module, "CONTEXT_SETTINGS", None)
+            app.command(name, rich_help_panel=panel, context_settings=settings)(_with_plain_errors(module.command))
+
+
+_add_commands()
+
+
+def main() -> None:
+    app(prog_name="workbench")

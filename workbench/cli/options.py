@@ -1,0 +1,67 @@
+"""Options that several commands share, and the reading of their comma-separated values."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.errors import InputError
+
+
+class Format(StrEnum):
+    table = "table"
+    markdown = "markdown"
+    csv = "csv"
+    json = "json"
+
+
+FormatOption = Annotated[
+    Format,
+    typer.Option("--format", case_sensitive=False, help="csv and json hold every column; the others, the main ones."),
+]
+TargetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--target",
+        "-t",
+        metavar="T",
+        help="A gfx name, a generation, a card, a device file or all. Repeats.",
+        show_default="one card per generation",
+    ),
+]
+TypeOption = Annotated[
+    list[str] | None, typer.Option("--type", metavar="T", help="A weight type as ggml spells it, or all. Repeats.")
+]
+SetOption = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=V,..", help="Values of one parameter or dimension. Repeats.")
+]
+GgmlOption = Annotated[
+    Path | None, typer.Option("--ggml", metavar="PATH", help="For ggml:* kernels: a libggml-hip.so or a source tree.")
+]
+
+
+def split_commas(texts: str | Iterable[str] | None) -> list[str]:
+    texts = [texts] if isinstance(texts, str) else texts or ()
+    return [part.strip() for text in texts for part in text.split(",") if part.strip()]
+
+
+def whole_numbers(option: str, text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    try:
+        return [int(part) for part in split_commas(text) or [text]]
+    except ValueError:
+        raise InputError(f"{option} takes whole numbers separated by commas, not {text!r}") from None
+
+
+def assignments(option: str, texts: Iterable[str] | None) -> dict[str, list[str]]:
+    """`pad=0,16` and `pad=32` give {"pad": ["0", "16", "32"]}."""
+    values: dict[str, list[str]] = {}
+    for text in texts or ():
+        name, _, listed = text.partition("=")
+        if not name.strip() or not split_commas(listed) or "=" in listed:
+            raise InputError(f"{option} takes one NAME=VALUE[,VALUE..], as in pad=0,16, and repeats; not {text!r}")
+        values.setdefault(name.strip(), []).extend(split_commas(listed))
+    return values

@@ -1,0 +1,21 @@
+"""Targets and cards, and the occupancy that they give a kernel."""
+
+from workbench.devices.cards import CARDS, Device, read_devices
+from workbench.devices.names import DeviceName, get, resolve
+from workbench.devices.occupancy import Occupancy, occupancy
+from workbench.devices.targets import GENERATIONS, TARGETS, Target, nvidia_target
+
+__all__ = [
+    "CARDS",
+    "GENERATIONS",
+    "TARGETS",
+    "Device",
+    "DeviceName",
+    "Occupancy",
+    "Target",
+    "get",
+    "nvidia_target",
+    "occupancy",
+    "read_devices",
+    "resolve",
+]

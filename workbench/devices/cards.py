@@ -1,0 +1,85 @@
+"""Cards, and the device files that describe them."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from workbench.devices.targets import TARGETS, WIDE_LOAD_GROUPS, Target, nvidia_target
+from workbench.errors import InputError, choose, unknown
+
+FORMAT_VERSION = 1
+MARKS = ("documented", "measured", "assumed")
+REQUIRED_FIGURES = ("compute_units", "clock_mhz", "dram_gbps", "l2_mib", "mall_mib")
+OPTIONAL_FIGURES = ("dram_read_gbps", "mall_gbps", "l2_gbps", "launch_us")
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    target: Target
+    compute_units: int
+    clock_mhz: float
+    dram_gbps: float
+    """The data sheet's peak."""
+    l2_mib: float
+    mall_mib: float
+    # Achieved rates. None where nobody has measured them: the time model then derives its own.
+    dram_read_gbps: float | None = None
+    mall_gbps: float | None = None
+    l2_gbps: float | None = None
+    launch_us: float | None = None
+    marks: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    """For each figure, one of MARKS."""
+
+    @property
+    def generation(self) -> str:
+        return self.target.generation
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.target})"
+
+
+def read_devices(path: Path) -> list[Device]:
+    """The cards of a device file."""
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if document.get("format") != FORMAT_VERSION:
+            raise InputError(f"it has format = {document.get('format')}, and this release reads {FORMAT_VERSION}")
+        entries = document.get("device")
+        if not entries or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+            raise InputError("it has no [[device]] table")
+        return [_device(entry) for entry in entries]
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the device file {path}: {error}") from error
+
+
+def _device(entry: dict[str, Any]) -> Device:
+    for key, value in entry.items():
+        if key not in ("name", "target", *MARKS):
+            raise unknown("key", key, ("name", "target", *MARKS))
+        if not isinstance(value, dict if key in MARKS else str):
+            raise InputError(f"{key} must be {'a table of figures' if key in MARKS else 'text'}, not {value!r}")
+    marks = {figure: mark for mark in MARKS for figure in entry.get(mark, {})}
+    figures = {figure: entry[mark][figure] for figure, mark in marks.items()}
+    if len(marks) < sum(len(entry.get(mark, {})) for mark in MARKS):
+        raise InputError(f"a figure stands under more than one of {', '.join(MARKS)}")
+    if missing := [key for key in ("name", "target", *REQUIRED_FIGURES) if key not in entry and key not in figures]:
+        raise InputError(f"a device lacks {', '.join(missing)}")
+
+    target = nvidia_target(entry["target"]) or choose("target", entry["target"], TARGETS)
+    if grouping := figures.pop("lds_load_b128", None):
+        names = {name: name for name in WIDE_LOAD_GROUPS}
+        target = replace(target, lds_load_b128=choose("lds_load_b128", grouping, names))
+    for figure, value in figures.items():
+        if figure not in REQUIRED_FIGURES + OPTIONAL_FIGURES:
+            raise unknown("figure", figure, REQUIRED_FIGURES + OPTIONAL_FIGURES)
+        is_number = type(value) in (int, float) and isfinite(value)
+        if not is_number or value < 0 or (value == 0 and figure != "mall_mib"):
+            raise InputError(f"{figure} must be a positive number, not {value!r}")
+    return Device(entry["name"], target, marks=marks, **figures)
+
+
+CARDS = tuple(read_devices(Path(__file__).with_suffix(".toml")))
