@@ -1,0 +1,83 @@
+"""Compiling HIP with a clang executable: the bundled one, or that of a ROCm or LLVM installation."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from workbench.cache import cached_file, digest
+from workbench.errors import InputError
+from workbench.toolchain import process, zig
+from workbench.toolchain.includes import HIP_HEADERS
+from workbench.toolchain.job import Job, Outcome
+from workbench.toolchain.process import Limits
+
+BASE_FLAGS = (
+    *("-x", "hip", "--offload-device-only", "-O3", "-std=c++20"),
+    *("-S", "-Xclang", "-emit-obj"),  # -c would bundle the object; this also blames inline assembly on its source line
+    "-mcode-object-version=5",  # ROCm before 6.3 rejects the default, 6
+    "-gline-tables-only",  # changes no machine code, unlike -g
+    *("-fuse-cuid=none", "-fdebug-compilation-dir=/", "-Werror=date-time"),  # the same bytes on every build
+    *("-fno-crash-diagnostics", "-fno-color-diagnostics", "-ferror-limit=5"),
+)
+# The driver ignores -MD when it compiles for the device alone.
+LIST_INPUTS = tuple(
+    part for word in ("-dependency-file", "inputs.d", "-MT", "inputs", "-sys-header-deps") for part in ("-Xclang", word)
+)
+WITHOUT_ROCM = ("-nogpulib", "-nogpuinc", f"-isystem{HIP_HEADERS}")
+
+
+@dataclass(frozen=True)
+class Clang:
+    label: str  # what tells it from another clang of the same version
+    driver: tuple[str, ...]
+    linker: tuple[str, ...]
+    header_flags: tuple[str, ...]
+    own_headers: Path  # they change only with the compiler, so the cache does not watch them
+
+    @cached_property
+    def identity(self) -> object:
+        status = Path(self.driver[0]).stat()
+        return self.driver, self.header_flags, BASE_FLAGS, status.st_size, status.st_mtime_ns
+
+    @cached_property
+    def name(self) -> str:
+        return f"{cached_file('compilers', digest(self.identity), self._write_version).read_text()} ({self.label})"
+
+    def _write_version(self, path: Path) -> None:
+        banner = process.run([*self.driver, "--version"], path.parent, Limits()).output
+        version = re.search(r"(AMD )?clang version (\S+)", banner)
+        if version is None:
+            raise InputError(f"{self.driver[0]} is not a working clang: --version says {banner.strip()[:200]!r}")
+        path.write_text(f"{version[1] or ''}clang {version[2]}")
+
+    def build(self, job: Job, folder: Path, limits: Limits) -> Outcome:
+        command = [
+            *(*self.driver, *BASE_FLAGS, f"--offload-arch={job.target}", *job.defines, *job.flags),
+            *(f"-I{path}" for path in job.include_folders),
+            *(*self.header_flags, *LIST_INPUTS, "-o", "kernel.o", str(job.source)),
+        ]
+        step = process.run(command, folder, limits)
+        inputs = self._inputs(folder / "inputs.d")
+        if inputs is None and "error in backend" in step.output:
+            inputs = job.reachable(HIP_HEADERS)
+        if step.status == 0:
+            link = [*self.linker, "-shared", "--no-undefined", "--threads=1", "kernel.o", "-o", "kernel.hsaco"]
+            step = process.run(link, folder, limits)
+        return Outcome(None if step.status else (folder / "kernel.hsaco").read_bytes(), step.output, inputs)
+
+    def _inputs(self, rule: Path) -> list[Path] | None:
+        """The files in a Make rule, which clang leaves unwritten after a crash or a missing header."""
+        if not rule.exists():
+            return None
+        words = re.findall(r"(?:\\[ #]|[^ \n])+", os.fsdecode(rule.read_bytes()).replace("\\\n", " "))
+        names = (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words[1:])
+        return [Path(name) for name in names if not name.startswith(f"{self.own_headers}/")]
+
+
+@cache
+def bundled() -> Clang:
+    program = str(zig.executable())
+    headers = (*WITHOUT_ROCM, *zig.standard_header_flags())
+    return Clang("bundled", (program, "clang"), (program, "ld.lld"), headers, zig.library())

@@ -1,0 +1,118 @@
+"""Turning a compiler's output into an error that leads with the cause."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from workbench.errors import CompileError
+from workbench.toolchain.includes import HIP_HEADERS, reachable, read_source
+from workbench.toolchain.job import Job
+
+USE_ROCM = 'for all of HIP, install ROCm and compile with compiler="rocm", or with the path of an installation'
+OUR_HEADERS = ("hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_bf16.h")
+# clang writes `file:1:2: error: ...`, and NVRTC `file(1): error: ...`.
+ERROR = re.compile(
+    r"^(?:(?P<file>.+?)[:(](?P<line>\d+)(?::\d+|\)): |.*?)(?:fatal |catastrophic )?error(?: #[\w-]+)?: (?P<text>.*)",
+    re.MULTILINE,
+)
+CRASH_REPORT = re.compile(r"^(PLEASE submit|Stack dump|\S+: error: .*command failed).*", re.MULTILINE | re.DOTALL)
+ROCM_LIBRARY = re.compile(r"(hip|roc|amd_detail|miopen|rccl|thrust|ck|hsa)\w*[/.].*", re.IGNORECASE)
+HIP_NAME = re.compile(r"(hip|HIP|__|atomic|unsafeAtomic|make_|cooperative_groups|rocwmma)\w*")
+
+
+def failure(job: Job, output: str) -> CompileError:
+    """The first line gives the place and the cause. Advice and the compiler's own words follow."""
+    first = ERROR.search(output)
+    if first is None:
+        return CompileError(f"{job.source.name}: the compiler crashed on {job.target}\n{output}".rstrip())
+    place = f"{Path(first['file']).name}:{first['line']}" if first["file"] else job.source.name
+    cause = first["text"]
+    for pattern, explain in EXPLANATIONS:
+        if found := re.search(pattern, cause):
+            cause = explain(found[1], job) or cause
+            if not first["file"]:
+                place = _first_use(found[1], job) or place
+            break
+    return CompileError(f"{place}: {cause}\n\n{job.target}: {CRASH_REPORT.sub('', output)}".rstrip())
+
+
+def _missing_header(name: str, job: Job) -> str:
+    if ROCM_LIBRARY.fullmatch(name):
+        return f"<{name}> was not found. The workbench has {', '.join(OUR_HEADERS)}; {USE_ROCM}"
+    if re.match(r"cuda|cublas|mma\.h|cooperative_groups|cub/|device_launch", name):
+        return f"<{name}> is CUDA's: port the file with hipify, or include {', '.join(OUR_HEADERS)} in its place"
+    return f"{name} was not found: put it beside the source, or pass its folder in flags as -IFOLDER"
+
+
+def _undeclared(name: str, job: Job) -> str | None:
+    included = job.reachable(HIP_HEADERS)
+    for header in OUR_HEADERS:
+        if HIP_HEADERS / header not in included and _declares(HIP_HEADERS / header, name):
+            return f"{name} is not declared: add #include <{header}>"
+    if HIP_NAME.fullmatch(name) and not name.startswith("__builtin"):
+        return f"{name} is not declared, and the workbench's small HIP headers lack it; {USE_ROCM}"
+    return None
+
+
+def _declares(header: Path, name: str) -> bool:
+    """Whether `name` is a type, macro, function or built-in variable of one of our headers."""
+    if re.fullmatch(
+        r"(threadIdx|blockIdx|blockDim|gridDim|warpSize|(make_)?(u?(char|short|int|long)|float)[1-4])", name
+    ):
+        return True
+    word = re.escape(name)
+    declaration = re.compile(rf"^(?:(?:#define|struct|using) {word}\b|\w[^=(){{\n]*[ *&]{word}\()", re.MULTILINE)
+    return any(declaration.search(read_source(file)) for file in reachable(header, [HIP_HEADERS]))
+
+
+def _host_only(name: str, job: Job) -> str:
+    if HIP_HEADERS / OUR_HEADERS[0] not in job.reachable(HIP_HEADERS):
+        return f"{name} is a host function: mark it __device__ or, if it is a standard one, include <{OUR_HEADERS[0]}>"
+    return f"{name} is a host function: mark it __device__ if it is yours; {USE_ROCM}"
+
+
+def _no_instruction(intrinsic: str, job: Job) -> str:
+    builtin = "__builtin_amdgcn_" + intrinsic.replace(".", "_")
+    advice = "guard it with the target's macro, such as __GFX11__ or __GFX12__"
+    if intrinsic.startswith("wmma"):
+        advice = "RDNA2 has no WMMA, RDNA3's builtins end in _w32, and RDNA4's end in _w32_gfx12"
+    return f"{job.target} has no instruction for {builtin} as it is used here: {advice}"
+
+
+def _no_maths(name: str, job: Job) -> str:
+    return (
+        f"{name} needs a maths library, which this compiler lacks: call the plain function (not __builtin_) "
+        f"from <hip/hip_runtime.h>; {USE_ROCM}"
+    )
+
+
+def _undefined(name: str, job: Job) -> str:
+    if name.startswith(("__ocml_", "__ockl_")):
+        return f"{name} is in ROCm's device libraries, which this compiler lacks; {USE_ROCM}"
+    return f"{name} is used by device code, but this file does not define it for the device"
+
+
+def _first_use(name: str, job: Job) -> str | None:
+    """The back end and the linker give no line, so look for one."""
+    spelling = re.compile(rf"(amdgcn_|builtin_|\b){re.escape(name.replace('.', '_').partition('(')[0])}")
+    for file in job.reachable():
+        for number, line in enumerate(read_source(file).split("\n"), 1):
+            if spelling.search(line.partition("//")[0]):
+                return f"{file.name}:{number}"
+    return None
+
+
+EXPLANATIONS: tuple[tuple[str, Callable[[str, Job], str | None]], ...] = (
+    (r"static assertion failed(?: due to requirement '.*'|): (.+)", lambda message, job: message),
+    (r"static assertion failed with \"(.+)\"", lambda message, job: message),
+    (r"'(.+)' file not found", _missing_header),
+    (r"open source file \"(.+?)\"", _missing_header),
+    (r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'", _undeclared),
+    (r"identifier \"(\w+)\" is undefined", _undeclared),
+    (r"reference to __host__ function '(.+?)'", _host_only),
+    (r"Cannot select: intrinsic %llvm\.amdgcn\.([\w.]+)", _no_instruction),
+    (r"no libcall available for f?(\w+)", _no_maths),
+    (r"Cannot select: .*?f64 = f(sin|cos|tan|pow|exp\w*|log\w*)", _no_maths),
+    (r"Cannot select: .*?= (\S+)", lambda node, job: f"the compiler has no {job.target} instruction for {node}"),
+    (r"undefined (?:\w+ )?symbol: (.+)", _undefined),
+)

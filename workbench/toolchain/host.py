@@ -1,0 +1,44 @@
+"""Shared libraries for this machine, built by the bundled clang."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from workbench.cache import cached_file, digest
+from workbench.errors import CompileError
+from workbench.paths import cache_dir
+from workbench.toolchain import clang, process, zig
+from workbench.toolchain.flags import absolute_flags, include_folders
+from workbench.toolchain.includes import reachable, source_file
+from workbench.toolchain.process import Limits
+
+LIMITS = Limits(seconds=900, memory_mib=16384)  # zig's thread stacks count as data
+
+
+def host_library(sources: Iterable[str | Path], flags: Sequence[str] = ()) -> Path:
+    """Build C or C++ sources with `zig cc -shared -O2`, or find them built. `flags` come last, so they win."""
+    files = [source_file(source) for source in sources]
+    options = absolute_flags(flags)
+    inputs = [path.read_bytes() for file in files for path in reachable(file, include_folders(options))]
+    key = digest(clang.bundled().identity, _processor(), options, *inputs)
+
+    def build(library: Path) -> None:
+        command = [zig.executable(), "cc", "-shared", "-fPIC", "-O2", *files, *options, "-o", library]
+        environment = {
+            "ZIG_GLOBAL_CACHE_DIR": str(cache_dir("zig")),  # keeps the C runtime's stubs between builds
+            "ZIG_LOCAL_CACHE_DIR": str(library.parent),
+            "PATH": os.defpath,
+        }
+        step = process.run(command, library.parent, LIMITS, environment)
+        if step.status:
+            raise CompileError(f"{files[0].name} does not compile for this machine:\n{step.output}")
+
+    return cached_file("host", f"lib{files[0].stem}-{key}.so", build)
+
+
+@cache
+def _processor() -> list[str]:
+    """Zig builds for the processor that it runs on, and machines that share a home folder share the cache."""
+    return re.findall(r"^flags.*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[:1]
