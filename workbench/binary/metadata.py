@@ -1,5 +1,6 @@
 """The MessagePack note in which an AMD code object describes its kernels."""
 
+import re
 from typing import Any, NamedTuple, TypeVar
 
 import msgpack
@@ -9,6 +10,7 @@ from workbench.errors import InputError
 
 T = TypeVar("T")
 NT_AMDGPU_METADATA = 32
+TARGET_ID = re.compile(r"gfx[a-z\d:+-]+$")
 
 
 class Argument(NamedTuple):
@@ -39,8 +41,11 @@ def read_metadata(elf: Elf) -> Metadata:
         raise InputError("corrupt: the kernels' metadata is not valid MessagePack") from error
     if not notes or not field(notes[0], "amdhsa.target", str, ""):
         raise InputError("no HSA metadata: the code object is corrupt, not for HIP, or older than version 4 (ROCm 4.1)")
+    target_id = TARGET_ID.search(field(notes[0], "amdhsa.target", str))
+    if not target_id:
+        raise InputError("corrupt: the metadata names no gfx target")
     return Metadata(
-        target_id=field(notes[0], "amdhsa.target", str).partition("--")[2],
+        target_id=target_id[0],
         kernels=[kernel for note in notes for kernel in field(note, "amdhsa.kernels", list, [])],
     )
 

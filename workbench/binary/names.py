@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import pycxxfilt
 
@@ -21,6 +21,11 @@ class Named(Protocol):
     def name(self) -> str: ...
     @property
     def symbol(self) -> str: ...
+
+
+class Name(NamedTuple):
+    name: str
+    symbol: str
 
 
 N = TypeVar("N", bound=Named)

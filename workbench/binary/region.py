@@ -8,6 +8,8 @@ from typing import Any, Self
 
 from workbench.errors import InputError
 
+LONGEST_MAGIC = 24
+
 
 @dataclass(frozen=True)
 class Region:
@@ -18,8 +20,8 @@ class Region:
     size: int
 
     @classmethod
-    def of_bytes(cls, data: bytes) -> Self:
-        return cls(lambda offset, size: data[offset : offset + size], 0, len(data))
+    def of_bytes(cls, data: bytes | memoryview) -> Self:
+        return cls(lambda offset, size: bytes(data[offset : offset + size]), 0, len(data))
 
     @classmethod
     def of_file(cls, path: Path) -> Self:
@@ -51,8 +53,8 @@ class Region:
     def unpack(self, layout: struct.Struct, offset: int, what: str) -> tuple[Any, ...]:
         return layout.unpack(self.read(offset, layout.size, what))
 
-    def startswith(self, magic: bytes) -> bool:
-        return self.peek(0, len(magic)) == magic
+    def startswith(self, magic: bytes | tuple[bytes, ...]) -> bool:
+        return self.peek(0, LONGEST_MAGIC).startswith(magic)
 
     def _require(self, offset: int, size: int, what: str) -> None:
         if offset < 0 or size < 0 or offset + size > self.size:
