@@ -1,0 +1,159 @@
+"""Compiling a file of ggml's, or a few instantiations of its kernels."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import msgpack
+
+from workbench import devices
+from workbench.binary import CodeObject
+from workbench.cache import cached_file, digest
+from workbench.devices import Device, Target
+from workbench.errors import CompileError, InputError
+from workbench.toolchain import clang, installations, process, zig
+from workbench.toolchain.clang import BASE_FLAGS, Clang
+from workbench.toolchain.flags import absolute_flags, include_folders
+from workbench.toolchain.ggml.sdk import find_sdk
+from workbench.toolchain.ggml.tree import Tree, read, through_kernels
+from workbench.toolchain.job import Job
+from workbench.toolchain.process import Limits
+
+LIMITS = Limits(seconds=1800, memory_mib=6144)  # ggml's largest files hold hundreds of kernels
+RELEASE_BUILD = (
+    *("-std=c++17", "-DNDEBUG", "-DGGML_USE_HIP", "-D__HIP_PLATFORM_AMD__", "-w"),
+    "-D__AMDGCN_WAVEFRONT_SIZE=32",  # HIP 6 needs it, and clang 22 no longer defines it
+)
+STANDARD_HEADERS = ("algorithm", "array", "memory", "string", "unordered_map", "vector")
+HIP_OPENING = re.compile(r"^(?:#define HIP_\w+ 1|#include <hip(?:blas)?/\w+\.h>)$", re.MULTILINE)
+SHIMS = Path(__file__).with_name("include")
+
+
+def compile_file(
+    tree: str | Path | Tree,
+    file: str | Path,
+    target: str | Target | Device,
+    *,
+    compiler: str | Path = "bundled",
+    flags: str | Iterable[str] = (),
+) -> CodeObject:
+    """Every kernel of one .cu file, named from src/ggml-cuda. The largest take minutes."""
+    tree = Tree.find(tree)
+    path = tree.backend / file
+    if not path.is_file():
+        raise InputError(f"{path} is not a file")
+    return _compile(tree, path, read(path).text, target, compiler, flags)
+
+
+def compile_kernels(
+    tree: str | Path | Tree,
+    instances: Iterable[str],
+    target: str | Target | Device,
+    *,
+    compiler: str | Path = "bundled",
+    flags: str | Iterable[str] = (),
+    constants: Mapping[str, str] | None = None,
+) -> CodeObject:
+    """Just `instances`, such as "mul_mat_vec_q<q4_K, 1, false>", which one file must define.
+
+    `constants` names C++ expressions for the compiler to work out beside them; each becomes an int in the object.
+    """
+    tree = Tree.find(tree)
+    instances = [_as_cpp(instance, tree) for instance in instances]
+    kernels = {instance.partition("<")[0].strip() for instance in instances}
+    homes = {tree.home(kernel) for kernel in kernels}
+    if len(homes) != 1:
+        raise InputError(f"name kernels that one file defines; {', '.join(sorted(kernels))} lie in {len(homes)}")
+    home = homes.pop()
+    lines = [
+        through_kernels(home, kernels),
+        '#line 1 "the kernels asked for"',
+        *(f"auto *instance_{index} = &{instance};" for index, instance in enumerate(instances)),
+        *(f'extern "C" __device__ const int {name} = {value};' for name, value in (constants or {}).items()),
+    ]
+    return _compile(tree, home, "\n".join(lines), target, compiler, flags)
+
+
+def _as_cpp(instance: str, tree: Tree) -> str:
+    """Types may be spelled as tables show them."""
+    types = set(re.findall(r"GGML_TYPE_(\w+) +=", read(tree.root / "include/ggml.h").text))
+    return re.sub(r"\w+", lambda word: f"GGML_TYPE_{name}" if (name := word[0].upper()) in types else word[0], instance)
+
+
+def _compile(
+    tree: Tree, file: Path, text: str, target: str | Target | Device, compiler: str | Path, flags: str | Iterable[str]
+) -> CodeObject:
+    """Compile `text` as if it stood in `file`. The cache goes by content, so two checkouts share what is equal."""
+    chip = target if isinstance(target, Target) else devices.get(target).target
+    if not chip.is_amd:
+        raise InputError(f"ggml's sources are compiled for AMD targets only, not for {chip}")
+    driver, options = _with_real_headers(compiler), (*RELEASE_BUILD, *absolute_flags(flags))
+    elsewhere = [read(path).digest for folder in include_folders(options) for path in sorted(folder.glob("*.h*"))]
+
+    def build(path: Path) -> None:
+        source = path.with_name("unit.hip")
+        source.write_text(f'#line 1 "{_escaped(file)}"\n{text}\n', encoding="utf-8")
+        prelude = _precompiled(driver, chip.name, options, _opening(tree))
+        extra = ("-Xclang", "-include-pch", "-Xclang", str(prelude), f"-ffile-prefix-map={tree.root}=ggml")
+        job = Job(
+            source,
+            chip.name,
+            (),
+            (*options, *extra, f"-ffile-prefix-map={path.parent}=."),
+            (file.parent, *tree.include_folders),
+        )
+        outcome = driver.build(job, path.parent, LIMITS)
+        path.write_bytes(msgpack.packb((outcome.image, outcome.diagnostics.replace(str(tree.root), "ggml"))))
+
+    key = digest(driver.identity, chip.name, options, elsewhere, text, tree.digest(file))
+    image, diagnostics = msgpack.unpackb(cached_file("ggml", key, build).read_bytes())
+    if image is None:
+        raise _failure(diagnostics)
+    return CodeObject(image)
+
+
+def _escaped(file: Path) -> str:
+    return re.sub(r'[\\"]', r"\\\g<0>", str(file))
+
+
+def _with_real_headers(compiler: str | Path) -> Clang:
+    if compiler == "hiprtc":
+        raise InputError("hipRTC cannot compile ggml, whose files hold host code: name a ROCm or LLVM installation")
+    if compiler == "bundled":
+        driver, sdk = clang.bundled(), find_sdk()
+        standard = (f"-isystem{sdk.clang_include}/cuda_wrappers", *zig.standard_header_flags())
+        headers = ("-nogpuinc", *standard, f"-isystem{sdk.clang_include}", *sdk.flags)
+    else:
+        driver = installations.rocm() if compiler == "rocm" else installations.at(compiler)
+        has_rocm = any(flag.startswith("--rocm-path") for flag in driver.header_flags)
+        headers = driver.header_flags if has_rocm else (f"--rocm-path={find_sdk().include.parent}", *find_sdk().flags)
+    return replace(driver, header_flags=(*headers, f"-idirafter{SHIMS}"))
+
+
+def _opening(tree: Tree) -> str:
+    """The HIP and standard headers that every file of this tree reads first."""
+    vendor = tree.backend / "vendors/hip.h"
+    hip = HIP_OPENING.findall(read(vendor).text) if vendor.is_file() else []
+    return "\n".join(["#include <workbench_prelude.h>", *hip, *(f"#include <{name}>" for name in STANDARD_HEADERS)])
+
+
+def _precompiled(driver: Clang, target: str, options: tuple[str, ...], text: str) -> Path:
+    """Parsing these headers is three quarters of one kernel's compile. Precompiled, they give the same code."""
+    key = digest(driver.identity, target, options, text)
+    header = cached_file("ggml", f"{key}.h", lambda path: path.write_text(text))
+
+    def build(path: Path) -> None:
+        base = ["-emit-pch" if flag == "-emit-obj" else flag for flag in BASE_FLAGS]
+        base += ["-Xclang", "-fno-pch-timestamp", "-fpch-instantiate-templates", f"--offload-arch={target}"]
+        command = (*driver.driver, *base, *options, *driver.header_flags)
+        step = process.run([*command, "-o", path, header], path.parent, LIMITS)
+        if step.status:
+            raise _failure(step.output)
+
+    return cached_file("ggml", f"{key}.pch", build)
+
+
+def _failure(output: str) -> CompileError:
+    first = next((line for line in output.splitlines() if "error" in line), "the compiler crashed")
+    return CompileError(f"{first}\n{output}")
