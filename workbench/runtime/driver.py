@@ -1,0 +1,125 @@
+"""The few calls that measuring needs from a vendor's driver. Only the child process makes them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+Handle = Any  # a module, function, graph or event, as the vendor's bindings wrap it
+
+
+@dataclass(frozen=True)
+class Card:
+    """A GPU as its driver describes it."""
+
+    vendor: str
+    ordinal: int
+    name: str
+    target: str
+    driver: str
+    bus_id: str
+    multiprocessors: int
+    clock_mhz: float
+    memory_bytes: int
+    l2_bytes: int
+    dram_gbps: float
+    gfx_override: str | None = None
+
+
+@dataclass(frozen=True)
+class Clocks:
+    """One reading under load. A clock that the system does not expose is None."""
+
+    core_mhz: float | None = None
+    memory_mhz: float | None = None
+    slowdown: str | None = None  # why the driver holds the clocks down, if it says so
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """A launch, with its buffers replaced by device addresses."""
+
+    code: str  # the code object's digest
+    symbol: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    lds_bytes: int
+    kernarg: bytes
+    offsets: tuple[int, ...]
+    overlaps_previous: bool
+
+
+class Driver(ABC):
+    """One card and one stream. Every method raises GpuFault when the driver reports an error."""
+
+    @abstractmethod
+    def __init__(self, card: Card) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def cards() -> list[Card]:
+        """This vendor's GPUs. Raises NoGpu, with the reason, where there is none."""
+
+    @property
+    @abstractmethod
+    def stream_address(self) -> int: ...
+
+    @abstractmethod
+    def allocate(self, size: int) -> int: ...
+
+    @abstractmethod
+    def free(self, address: int) -> None: ...
+
+    @abstractmethod
+    def write(self, address: int, host_address: int, size: int) -> None: ...
+
+    @abstractmethod
+    def read(self, host_address: int, address: int, size: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, destination: int, source: int, size: int) -> None:
+        """Queue a copy within the card."""
+
+    @abstractmethod
+    def clear(self, address: int, size: int) -> None:
+        """Queue a fill with zeros."""
+
+    @abstractmethod
+    def load(self, image: bytes) -> Handle: ...
+
+    @abstractmethod
+    def unload(self, module: Handle) -> None: ...
+
+    @abstractmethod
+    def function(self, module: Handle, symbol: str) -> Handle: ...
+
+    @abstractmethod
+    def launch(self, function: Handle, dispatch: Dispatch, arguments: int) -> None:
+        """Queue a kernel. `arguments` is the host address of an array with a pointer to each argument."""
+
+    @abstractmethod
+    def begin_capture(self) -> None: ...
+
+    @abstractmethod
+    def end_capture(self) -> Handle:
+        """An executable graph of all that was queued since `begin_capture`."""
+
+    @abstractmethod
+    def replay(self, graph: Handle) -> None: ...
+
+    @abstractmethod
+    def destroy(self, graph: Handle) -> None: ...
+
+    @abstractmethod
+    def new_event(self) -> Handle: ...
+
+    @abstractmethod
+    def record(self, event: Handle) -> None: ...
+
+    @abstractmethod
+    def elapsed_ms(self, start: Handle, stop: Handle) -> float: ...
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def clocks(self) -> Clocks: ...
