@@ -19,6 +19,11 @@ class InputError(WorkbenchError, ValueError):
 class CompileError(WorkbenchError):
     """A source that does not compile. The message holds the compiler's diagnostics."""
 
+    @property
+    def summary(self) -> str:
+        """The place and the cause, on one line."""
+        return str(self).partition("\n")[0]
+
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest ones that do."""

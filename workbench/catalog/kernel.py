@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from workbench import devices, emulator, runtime
-from workbench.catalog.custom import Recipe
+from workbench.catalog.custom import CustomProblem, Recipe
 from workbench.catalog.parameters import Parameter, Value
 from workbench.catalog.point import Point, Precision
 from workbench.devices import Device, DeviceName
@@ -22,7 +22,10 @@ Settings = Mapping[str, Value]
 Axes = Mapping[str, Sequence[Value]]
 
 # A parameter becomes a column of a sweep's table and a keyword of `sweep`, beside these.
-RESERVED_NAMES = {"kernel", "target", "targets", "device", "type", "m", "n", "k", "status", "reason", "compiler", "flags", "gpu", "measure", "store", "model", "baseline", "budget", "occupancy", "bound", "lds_bytes", "settings", "problem", "output"}  # fmt: skip
+RESERVED_NAMES = {
+    *("kernel", "target", "targets", "device", "type", "m", "n", "k", "status", "reason", "compiler", "flags", "gpu"),
+    *("measure", "store", "model", "baseline", "budget", "cache", "occupancy", "bound", "lds_bytes", "problem"),
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -53,6 +56,8 @@ class Kernel:
     """The default problem: m, n, k and whatever else it takes."""
     check_shapes: Callable[[str], Sequence[Mapping[str, Any]]] = lambda type: [{}]
     """For a type, the shapes on which `workbench check` runs every workgroup: small, ragged, several tiles."""
+    sampled_workgroups: int | None = 6
+    """How many workgroups stand for a large grid in a sweep: more where their work is uneven, None for all."""
 
     op: type[Problem] | None = None
     inputs: Callable[..., Mapping[str, np.ndarray]] | None = None
@@ -76,7 +81,7 @@ class Kernel:
     @property
     def dimensions(self) -> list[str]:
         """The names that describe a problem, besides its type."""
-        names = [each.name for each in fields(self.op) if each.init] if self.op else list(self.shape)
+        names = [each.name for each in fields(self.op) if each.init and not each.kw_only] if self.op else self.shape
         return [name for name in names if name != "type"]
 
     def parameter(self, name: str) -> Parameter:
@@ -93,7 +98,7 @@ class Kernel:
             return self.op(type=self.type_named(type), **{**self.shape, **shape})
         assert self.inputs and self.reference
         recipe = Recipe(self.inputs, self.reference, self.output_dtype)
-        return recipe.problem(self.type_named(type), {**self.shape, **shape})
+        return CustomProblem.declared(recipe, self.type_named(type), {**self.shape, **shape})
 
     def point(
         self,

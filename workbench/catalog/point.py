@@ -31,9 +31,15 @@ class Operation:
     """Launches that are counted and timed as a whole."""
 
     launches: Sequence[Launch]
+    inputs: Mapping[str, np.ndarray]
     output: np.ndarray
-    weights: Sequence[np.ndarray]
-    """The inputs that a model reads once per token, and so finds in no cache."""
+
+    @property
+    def weights(self) -> list[np.ndarray]:
+        """The inputs that a model reads once per token, and so finds in no cache."""
+        streamed = [array for name, array in self.inputs.items() if name in ("weights", "k", "v")]
+        passed = {id(buffer) for launch in self.launches for buffer in launch.buffers}
+        return streamed or [array for array in self.inputs.values() if id(array) in passed]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,8 +116,7 @@ class Point:
         launches = [launches] if isinstance(launches, Launch) else launches
         if not isinstance(launches, list | tuple) or {type(launch) for launch in launches} != {Launch}:
             raise InputError(f"{self.declaration.name}'s launch must return a Launch or a list of them")
-        streamed = [name for name in arrays if name in ("weights", "k", "v")] or list(arrays)
-        return Operation(launches, output, [arrays[name] for name in streamed])
+        return Operation(launches, arrays, output)
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value}" for name, value in {**self.problem.columns(), **self.settings}.items())

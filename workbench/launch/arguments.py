@@ -18,7 +18,7 @@ Argument = np.ndarray | np.generic | bytes | None
 POINTER_BYTES = 8
 FLOAT_TYPES = {"float", "double", "_Float16", "__half", "std::bfloat16_t", "__hip_bfloat16"}
 INTEGER_TYPE = re.compile(r"(unsigned |signed )?(char|short|int|long|long long)")
-# What a pointer must not be given. Unsigned and structured arrays pass as raw bits, and integer pointers as packed data.
+# What a pointer must not be given. Unsigned and structured arrays pass as raw bits, and narrow ones as packed words.
 MISTAKEN_DTYPES = {
     "float": {"float64", "float16", "bfloat16", "int64", "int32", "int16"},
     "double": {"float32", "float16", "bfloat16", "int64", "int32", "int16"},

@@ -95,7 +95,7 @@ class Launch:
         kernel = self.kernel
         if self.threads > kernel.max_workgroup_size:
             raise InputError(
-                f"a block of {self.threads} threads is past the launch bound of {kernel.name}, {kernel.max_workgroup_size}"
+                f"{self.threads} threads a block is past {kernel.name}'s launch bound of {kernel.max_workgroup_size}"
             )
         if any(count * size > MAX_GRID_THREADS for count, size in zip(self.grid, self.block, strict=True)):
             raise InputError(f"grid {self.grid} of blocks {self.block} has more than 2^32 - 1 threads along one axis")
@@ -103,7 +103,7 @@ class Launch:
             raise InputError(f"lds_bytes must be a whole number, 0 or more, not {self.lds_bytes!r}")
         if kernel.target.startswith("gfx") and self.total_lds_bytes > MAX_WORKGROUP_LDS_BYTES:
             raise InputError(
-                f"{kernel.name} needs {self.total_lds_bytes} bytes of LDS, and a workgroup has {MAX_WORKGROUP_LDS_BYTES}"
+                f"{kernel.name} needs {self.total_lds_bytes} bytes of LDS; a workgroup has {MAX_WORKGROUP_LDS_BYTES}"
             )
         if not set(self.cooperating) <= {0, 1, 2}:
             raise InputError(f"cooperating must list grid axes (0, 1 or 2), not {self.cooperating}")

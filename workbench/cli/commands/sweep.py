@@ -1,0 +1,130 @@
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.cli.options import (
+    Format,
+    FormatOption,
+    GgmlOption,
+    SetOption,
+    TargetOption,
+    TypeOption,
+    assignments,
+    split_commas,
+    whole_numbers,
+)
+from workbench.cli.output import note, print_table
+from workbench.errors import InputError, unknown
+
+PROBLEM, POINTS, MEASURING = "Problem", "Points", "Measuring"
+
+
+def command(
+    kernel: Annotated[str, typer.Argument(help="A name from `workbench kernels`, or a .py file with a wb.Kernel.")],
+    target: TargetOption = None,
+    type: TypeOption = None,
+    m: Annotated[str | None, typer.Option("-m", metavar="M,..", help="Weight rows.", rich_help_panel=PROBLEM)] = None,
+    n: Annotated[str | None, typer.Option("-n", metavar="N,..", help="Batch sizes.", rich_help_panel=PROBLEM)] = None,
+    k: Annotated[str | None, typer.Option("-k", metavar="K,..", help="Row length.", rich_help_panel=PROBLEM)] = None,
+    case: Annotated[
+        list[str] | None, typer.Option(help="A case copied from test-backend-ops. Repeats.", rich_help_panel=PROBLEM)
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A GGUF file or a preset, whose products are swept.", rich_help_panel=PROBLEM)
+    ] = None,
+    set_: SetOption = None,
+    defaults: Annotated[
+        bool, typer.Option("--defaults", help="Only the default point, not the usual space.", rich_help_panel=POINTS)
+    ] = False,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME=V,..",
+            help="Compare every output's bits with this point's, or with `default`.",
+            rich_help_panel=POINTS,
+        ),
+    ] = None,
+    compiler: Annotated[
+        list[str] | None,
+        typer.Option(help="bundled, rocm, hiprtc, or the path of a clang. Repeats.", rich_help_panel=POINTS),
+    ] = None,
+    flags: Annotated[
+        list[str] | None, typer.Option(help="Extra compiler flags, in one string. Repeats.", rich_help_panel=POINTS)
+    ] = None,
+    measure: Annotated[
+        bool, typer.Option("--measure", help="Check and time on the GPU that is there.", rich_help_panel=MEASURING)
+    ] = False,
+    gpu: Annotated[int, typer.Option(help="Which GPU.", rich_help_panel=MEASURING)] = 0,
+    cache: Annotated[
+        str,
+        typer.Option(
+            help="cold, as when generating tokens, or warm, as in test-backend-ops.", rich_help_panel=MEASURING
+        ),
+    ] = "cold",
+    store: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the rows here, not in the default store.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no stored row.")] = False,
+    ggml: GgmlOption = None,
+    jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, show_default="all cores")] = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """One row per point: compiled, emulated, modelled and, with a GPU, measured."""
+    from workbench import catalog, sweeps
+    from workbench.views.sweep_table import main_columns, summary
+
+    declaration = catalog.get(kernel, ggml)
+    values: dict[str, Any] = {}
+    for name, texts in assignments("--set", set_).items():
+        if name in declaration.dimensions:
+            values[name] = _dimension_values(texts)
+        elif name.casefold() in (parameter.name.casefold() for parameter in declaration.parameters):
+            values[name] = texts
+        else:
+            names = [*(parameter.name for parameter in declaration.parameters), *declaration.dimensions]
+            raise unknown(f"{declaration.name} parameter", name, names)
+    for name, text in {"m": m, "n": n, "k": k}.items():
+        if text is not None:
+            values[name] = whole_numbers(f"-{name}", text)
+
+    rows = sweeps.sweep(
+        declaration,
+        target,
+        split_commas(type) or None,
+        case=case,
+        model=model,
+        defaults=defaults,
+        baseline=_baseline_settings(baseline),
+        compiler=compiler or "bundled",
+        flags=flags or "",
+        measure=measure,
+        gpu=gpu,
+        cache=cache,
+        store=store,
+        fresh=fresh,
+        jobs=jobs,
+        **values,
+    )
+    print_table(rows, format, main_columns(rows, declaration))
+    note(summary(rows, declaration))
+
+
+def _dimension_values(texts: list[str]) -> list[Any]:
+    """Numbers, truth values and lists such as [3,2] are read as JSON, and anything else as words."""
+    try:
+        return json.loads(f"[{','.join(texts).lower()}]")
+    except ValueError:
+        return texts
+
+
+def _baseline_settings(text: str | None) -> dict[str, str] | None:
+    if text is None:
+        return None
+    if text.lower() == "default":
+        return {}
+    settings = assignments("--baseline", split_commas(text) or [text])
+    if several := [name for name, values in settings.items() if len(values) > 1]:
+        raise InputError(f"--baseline names one point, and gives {several[0]} twice")
+    return {name: values[0] for name, values in settings.items()}

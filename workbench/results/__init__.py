@@ -1,0 +1,1 @@
+"""The row schema, the store, other tools' results, and comparing them."""

@@ -1,0 +1,139 @@
+"""One point's way to its row: constraints, compiler, emulator, check, model."""
+
+from dataclasses import dataclass, field
+from threading import Event
+
+from workbench import devices, emulator, model, toolchain
+from workbench.catalog import Operation, Point, describe_failure
+from workbench.errors import CompileError, InputError, WorkbenchError
+from workbench.launch import Launch
+from workbench.results.rows import Row
+from workbench.sweeps.verify import poisoned, verify
+
+COUNTED = (
+    *("instructions", "valu_cycles", "matrix_cycles", "lds_cycles", "lds_conflict_cycles"),
+    *("global_load_bytes", "global_store_bytes", "line_bytes"),
+)
+# A launch this short is run whole: it costs less than its compile.
+SHORT_RUN_INSTRUCTIONS = 300_000
+# A sample whose stores, scaled to the grid, cover less of the output than this is widened until the doubt is settled.
+LEAST_COVERAGE = 0.9
+WIDENING = 8
+
+
+@dataclass
+class Evaluation:
+    """A point's row so far, and the things behind it."""
+
+    point: Point
+    row: Row
+    operation: Operation | None = None
+    runs: list[emulator.Run] = field(default_factory=list)
+    estimate: model.Estimate | None = None
+    diagnostics: str = ""
+    """All that the compiler said of an error."""
+
+    @property
+    def ok(self) -> bool:
+        return self.row["status"] == "ok"
+
+    def reject(self, status: str, reason: str) -> "Evaluation":
+        self.row |= {"status": status, "reason": reason}
+        return self
+
+
+def evaluate(point: Point, *, whole: bool = False, cache: str = "cold", cancelled: Event | None = None) -> Evaluation:
+    """All that is known of a point without a GPU. `whole` runs every workgroup, not a sample."""
+    evaluation = compile_point(point)
+    return emulate_point(evaluation, whole=whole, cache=cache, cancelled=cancelled) if evaluation.ok else evaluation
+
+
+def compile_point(point: Point) -> Evaluation:
+    names = {"kernel": point.declaration.name, "target": point.target.name, "device": point.device.name}
+    flags = {"flags": " ".join(point.flags)} if point.flags else {}
+    row = {**names, **point.problem.columns(), **point.settings, **flags, "status": "ok", "reason": ""}
+    evaluation = Evaluation(point, row | {"compiler": toolchain.compiler_name(point.compiler, point.target)})
+    try:
+        if reason := point.objection():
+            return evaluation.reject("invalid", reason)
+        point.problem.inputs()
+    except WorkbenchError:
+        raise
+    except Exception as error:
+        raise InputError(describe_failure(error)) from error
+    try:
+        evaluation.operation = point.prepare()
+    except CompileError as error:
+        evaluation.diagnostics = str(error)
+        return evaluation.reject("compile_error", error.summary)
+    except InputError as error:
+        return evaluation.reject("invalid", str(error))
+    except (WorkbenchError, OSError):
+        raise
+    except Exception as error:
+        raise InputError(describe_failure(error)) from error
+    evaluation.row |= _compiled_columns(point, evaluation.operation.launches[-1])
+    return evaluation
+
+
+def _compiled_columns(point: Point, launch: Launch) -> Row:
+    kernel = launch.kernel
+    row = {name: getattr(kernel, name) for name in ("compiler", "vgprs", "scratch_bytes", "code_bytes")}
+    row["lds_bytes"] = launch.total_lds_bytes
+    if point.target.is_amd:
+        fit = devices.occupancy(point.target, kernel.vgprs, launch.total_lds_bytes, launch.threads, kernel.cu_mode)
+        row |= {"sgprs": kernel.sgprs, "spilled_vgprs": kernel.spilled_vgprs}
+        row |= {"occupancy": fit.waves_per_simd, "occupancy_limit": fit.limit}
+    return row
+
+
+def emulate_point(evaluation: Evaluation, *, whole: bool, cache: str, cancelled: Event | None = None) -> Evaluation:
+    point, operation = evaluation.point, evaluation.operation
+    assert operation
+    try:
+        evaluation.runs = runs = _run(point, operation, whole, cancelled)
+    except emulator.Cancelled:
+        raise
+    except InputError as error:
+        return evaluation.reject("fault", str(error))
+    if faults := runs[-1].faults:
+        return evaluation.reject("timeout" if faults[0].kind == "instruction_budget" else "fault", str(faults[0]))
+
+    evaluation.row |= {name: round(sum(getattr(run.counts, name) for run in runs)) for name in COUNTED}
+    verdict = verify(point, operation.output, whole=runs[-1].sampled == 1)
+    evaluation.row |= {"sampled": runs[-1].sampled, "nmse": verdict.nmse}
+    if verdict.reason:
+        return evaluation.reject("wrong", verdict.reason)
+    evaluation.estimate = model.estimate(runs, point.device, weights=operation.weights, cache=cache)
+    evaluation.row |= {"model_time_us": evaluation.estimate.time_us, "bound": evaluation.estimate.bound}
+    return evaluation
+
+
+def _run(point: Point, operation: Operation, whole: bool, cancelled: Event | None) -> list[emulator.Run]:
+    """The runs up to the first that faults. Only the last launch is sampled: it may read anything that the rest wrote."""
+    *preparations, last = operation.launches
+    runs = []
+    for launch in preparations:
+        runs.append(emulator.run(launch, cancelled=cancelled))
+        if runs[-1].faults:
+            return runs
+    # Only in a poisoned output can the sample's values be told from the rest.
+    if whole or point.declaration.sampled_workgroups is None or not poisoned(point, operation.output).all():
+        return [*runs, emulator.run(last, cancelled=cancelled)]
+    return [*runs, _run_sample(point, operation, point.declaration.sampled_workgroups, cancelled)]
+
+
+def _run_sample(point: Point, operation: Operation, sample: int, cancelled: Event | None) -> emulator.Run:
+    launch = operation.launches[-1]
+    before = [(buffer, buffer.copy()) for buffer in launch.buffers if buffer.flags.writeable]
+    while True:
+        run = emulator.run(launch, sample=sample, cancelled=cancelled)
+        if run.faults or run.sampled == 1:
+            return run
+        short = run.counts.instructions <= SHORT_RUN_INSTRUCTIONS
+        covered = run.counts.global_store_bytes >= LEAST_COVERAGE * operation.output.nbytes
+        if covered and not short and not poisoned(point, operation.output).all():
+            return run
+        sample = launch.workgroups if short else sample * WIDENING
+        for buffer, content in before:
+            buffer[...] = content

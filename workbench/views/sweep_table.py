@@ -1,0 +1,76 @@
+"""A sweep's rows cut down for a reader, and what they come to."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from workbench import devices, model
+from workbench.catalog import Kernel
+from workbench.results.rows import BIT_IDENTITY, choice_columns
+from workbench.sweeps import ranked, time_column
+from workbench.sweeps.ranking import TIE
+from workbench.views.text import cell_text
+
+MOST_WINNERS_LISTED = 16
+EVIDENCE_SHOWN = ("vgprs", "spilled_vgprs", "occupancy", "nmse", "valu_cycles", "lds_cycles", "lds_conflict_cycles")
+TIMES_SHOWN = ("model_time_us", "bound", "time_us", "spread")
+
+
+def varying(rows: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    return [name for name in names if name in rows and rows[name].nunique(dropna=False) > 1]
+
+
+def spell(values: Mapping[str, Any] | pd.Series, names: Iterable[str]) -> str:
+    return " ".join(f"{name}={cell_text(values[name])}" for name in names)
+
+
+def case_columns(rows: pd.DataFrame, kernel: Kernel) -> list[str]:
+    """What tells one problem on one card from another. Only within one are points rivals."""
+    return ["device", *varying(rows, ["type", *kernel.dimensions, "tensor"])]
+
+
+def main_columns(rows: pd.DataFrame, kernel: Kernel) -> list[str]:
+    """The columns that differ between the points, and the evidence that there is."""
+    card = ["target", "device"] if rows["device"].nunique() > rows["target"].nunique() else ["target"]
+    choices = varying(rows, ["type", "m", "n", "k", *choice_columns(rows), "compiler"])
+    evidence = ["tensors", "share", *EVIDENCE_SHOWN, *BIT_IDENTITY, *TIMES_SHOWN]
+    present = [name for name in evidence if name in rows and rows[name].notna().any()]
+    reason = ["reason"] if (rows["status"] != "ok").any() else []
+    return [*card, *(name for name in choices if name != "tensor"), "status", *present, *reason]
+
+
+def summary(rows: pd.DataFrame, kernel: Kernel) -> str:
+    """What the points share, the winner of each case, and what the times are worth."""
+    parameters = [parameter.name for parameter in kernel.parameters]
+    changed = varying(rows, [*parameters, "compiler", "flags"])
+    shared = [name for name in ("type", "m", "n", "k", *parameters) if rows[name].nunique() == 1]
+    tally = ", ".join(f"{count} {status}" for status, count in rows["status"].value_counts().items())
+    compilers = " and ".join(rows["compiler"].dropna().unique())
+    lines = ["", f"{kernel.name} {spell(rows.iloc[0], shared)}, by {compilers}: {tally}"]
+
+    keys = case_columns(rows, kernel)
+    contests = [group for _, group in rows.groupby(keys, sort=False) if (group["status"] == "ok").sum() > 1]
+    for group in contests[:MOST_WINNERS_LISTED]:
+        order, time = ranked(group), time_column(group)
+        best, ties = order.iloc[0], int(order["tied"].sum()) - 1
+        lines.append(
+            f"best on {' '.join(filter(None, [best['device'], spell(best, keys[1:])]))}: {spell(best, changed)}, "
+            f"{cell_text(best[time])} us {'measured' if time == 'time_us' else 'modelled'}"
+            + (f", tied with {ties} more within {TIE:.0%}" if ties else "")
+        )
+    if len(contests) > MOST_WINNERS_LISTED:
+        lines.append(f"and {len(contests) - MOST_WINNERS_LISTED} more cases")
+    lines += model_caveats(rows)
+    return "\n".join(lines)
+
+
+def model_caveats(rows: pd.DataFrame) -> list[str]:
+    """What is known of the model's error for these rows, once for each set of targets that share it."""
+    targets_by_caveat: dict[str, list[str]] = {}
+    for kernel, target in rows.loc[rows["model_time_us"].notna(), ["kernel", "target"]].drop_duplicates().to_numpy():
+        targets_by_caveat.setdefault(model.caveat(kernel, devices.get(target)), []).append(target)
+    return [
+        f"model_time_us is modelled, not measured. On {', '.join(dict.fromkeys(targets))}: {caveat}"
+        for caveat, targets in targets_by_caveat.items()
+    ]
