@@ -18,6 +18,10 @@ MOST_BYTES = 4 * GIB  # inputs, output and reference together
 LARGEST_SIZE = 2**31 - 1  # kernels take sizes as int
 
 
+class TooLarge(InputError):
+    """A problem past the limit on memory."""
+
+
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     try:
         number = operator.index(value)
@@ -35,7 +39,7 @@ class GgmlProblem(Problem, ABC):
         self._validate()
         needed = self._input_bytes + self._output_bytes + 8 * prod(self.output_shape)
         if needed > MOST_BYTES:
-            raise InputError(
+            raise TooLarge(
                 f"{self} needs {needed / GIB:,.1f} GiB for its inputs, output and reference; "
                 f"the limit is {MOST_BYTES // GIB} GiB"
             )

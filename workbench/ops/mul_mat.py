@@ -54,7 +54,7 @@ class MulMat(GgmlProblem):
             raise InputError(f"per={list(self.per)} must be an order of 0, 1, 2, 3 that keeps k, axis 0, first")
         if self.k_v and (self.k_v < self.k or self.k_v % self.format.block_values):
             raise InputError(f"k_v={self.k_v} must be 0, or whole {self.type} blocks and at least k={self.k}")
-        check_tensor(self.tensor, self.type, *(size for size in self.bs[::-1] if size > 1), self.m, self.k)
+        check_tensor(self.tensor, self.type, *self.bs[::-1], self.m, self.k)
 
     @property
     def batch_shape(self) -> tuple[int, int]:

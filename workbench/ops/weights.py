@@ -94,5 +94,5 @@ def weights_for(type: str, count: int, k: int, tensor: Tensor | None = None) -> 
 
 
 def check_tensor(tensor: Tensor | None, type: str, *shape: int) -> None:
-    if tensor and (tensor.type, tensor.shape) != (type, shape):
+    if tensor and (tensor.type, (1,) * (len(shape) - len(tensor.shape)) + tensor.shape) != (type, shape):
         raise InputError(f"{tensor.name} is {tensor.type} {list(tensor.shape)}, not {type} {list(shape)}")

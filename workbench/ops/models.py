@@ -1,0 +1,133 @@
+"""The distinct matrix products of a model, ranked by their share of a token's work."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+from typing import NamedTuple
+
+from workbench import formats
+from workbench.errors import InputError, choose
+from workbench.formats.gguf_file import GgufModel, read_gguf
+from workbench.formats.tensor import Tensor
+from workbench.ops.ggml_problem import TooLarge, whole_number
+from workbench.ops.mul_mat import MulMat
+from workbench.ops.mul_mat_id import MulMatId
+from workbench.ops.presets import presets
+from workbench.ops.problem import Problem
+from workbench.progress import warn
+
+# Tensors with several axes that are looked up, added, or applied elementwise.
+NOT_MULTIPLIED = re.compile(r"embd|token_types|bias$|norm|conv1d|\.conv\d*\.|rel_b|ssm_[ad]$|time_mix_(lerp|first)")
+TOKEN_EMBEDDING, OUTPUT, ROUTER = "token_embd.weight", "output.weight", "ffn_gate_inp"
+
+
+@dataclass(frozen=True)
+class Product:
+    """All of a model's tensors that pose the same problem. From a file, the problem has the first one's weights."""
+
+    problem: Problem
+    tensors: tuple[str, ...]
+    share: float
+    """Of the weight bytes that one token reads, which is what limits generation."""
+    flop_share: float
+    """Of one token's arithmetic in these products, which is what limits long prompts."""
+
+    @property
+    def runs(self) -> int:
+        """How many times a token runs it."""
+        return len(self.tensors)
+
+    @property
+    def name(self) -> str:
+        """The tensors' roles without their layers, as in `ffn_gate, ffn_up`."""
+        return ", ".join(dict.fromkeys(re.sub(r"blk\.\d+\.|\.weight$", "", name) for name in self.tensors))
+
+
+class _Matrix(NamedTuple):
+    name: str
+    type: str
+    shape: tuple[int, ...]
+    experts_used: int
+    tensor: Tensor | None = None
+
+    @property
+    def shares_input(self) -> bool:
+        return bool(self.experts_used) and "down" not in self.name
+
+    @property
+    def values_per_token(self) -> int:
+        return self.experts_used * prod(self.shape[1:]) or prod(self.shape)
+
+    @property
+    def bytes_per_token(self) -> float:
+        format = formats.get(self.type)
+        return self.values_per_token * format.block_bytes / format.block_values
+
+    def problem(self, n: int) -> Problem:
+        *batches, m, k = self.shape
+        if self.experts_used:
+            return MulMatId(self.type, m, n, k, batches[0], self.experts_used, self.shares_input, tensor=self.tensor)
+        return MulMat(self.type, m, n, k, bs=(*batches[::-1], 1, 1)[:2], tensor=self.tensor)
+
+
+def model_products(model: str | Path, n: int = 1, type: str | None = None) -> list[Product]:
+    """The products that n tokens at a time pose in a GGUF file or a preset, the largest share first.
+
+    With `type`, every matrix but the expert routers has random weights of that type instead of its own.
+    """
+    n = whole_number("n", n)
+    groups: dict[object, list[_Matrix]] = defaultdict(list)
+    for matrix in _matrices(model):
+        if type and ROUTER not in matrix.name:
+            matrix = matrix._replace(type=formats.get(type).name, tensor=None)
+        groups[matrix.type, matrix.shape, matrix.experts_used, matrix.shares_input].append(matrix)
+    all_bytes = sum(len(group) * group[0].bytes_per_token for group in groups.values())
+    all_values = sum(len(group) * group[0].values_per_token for group in groups.values())
+
+    products = []
+    for group in groups.values():
+        first, runs = group[0], len(group)
+        shares = runs * first.bytes_per_token / all_bytes, runs * first.values_per_token / all_values
+        try:
+            products.append(Product(first.problem(n), tuple(matrix.name for matrix in group), *shares))
+        except TooLarge as error:
+            warn(f"{model}: {first.name} and its like, {shares[0]:.0%} of a token's work, are left out: {error}")
+        except InputError as error:
+            raise InputError(f"{model}: tensor {first.name}: {error}") from None
+    if not products:
+        raise InputError(f"{model} has no weight matrices that can be run at n={n}")
+    return sorted(products, key=lambda product: -product.share)
+
+
+def _matrices(model: str | Path) -> list[_Matrix]:
+    path = Path(model).expanduser()
+    if isinstance(model, Path) or path.is_file() or "/" in model or path.suffix.lower() == ".gguf":
+        file = read_gguf(path)
+        tensors = [tensor for tensor in file.tensors.values() if _is_multiplied(tensor, file)]
+        return [_from_file(tensor, file) for tensor in tensors]
+    preset = choose("GGUF file or model preset", model, presets())
+    return [
+        _Matrix(name, type, shape, preset.experts_used if len(shape) == 3 else 0)
+        for name, type, shape in preset.matrices()
+    ]
+
+
+def _is_multiplied(tensor: Tensor, file: GgufModel) -> bool:
+    if tensor.name == TOKEN_EMBEDDING:
+        # A decoder without an output matrix uses its embedding for that. An encoder predicts no tokens.
+        return OUTPUT not in file.tensors and file.setting("attention.causal") is not False
+    integers = re.fullmatch(r"i\d+", tensor.type)
+    return len(tensor.shape) > 1 and tensor.nbytes > 0 and not integers and not NOT_MULTIPLIED.search(tensor.name)
+
+
+def _from_file(tensor: Tensor, file: GgufModel) -> _Matrix:
+    if tensor.type not in formats.ALL:
+        raise InputError(f"{tensor.path}: tensor {tensor.name} has the type {tensor.type}, which is not supported")
+    experts_used = 0
+    if "exps" in tensor.name and len(tensor.shape) == 3:
+        experts_used = file.setting("expert_used_count")
+        if not isinstance(experts_used, int) or experts_used < 1:
+            raise InputError(f"{tensor.path}: tensor {tensor.name} holds experts, but expert_used_count is not set")
+    return _Matrix(tensor.name, tensor.type, tensor.shape, experts_used, tensor)
