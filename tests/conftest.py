@@ -12,6 +12,9 @@ ROOT = Path(__file__).resolve().parent.parent
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+if (ROOT / ".peers/hip-headers").is_dir():
+    os.environ["WORKBENCH_HIP_HEADERS"] = str(ROOT / ".peers/hip-headers")
+
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips, unless it is marked gpu")

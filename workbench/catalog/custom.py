@@ -2,23 +2,32 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from threading import RLock
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from workbench.cache import digest
 from workbench.errors import InputError
-from workbench.ops.problem import Inputs, Problem, whole_number
+from workbench.ops.arrays import NAN_BYTE, read_only
+from workbench.ops.ggml_problem import whole_number
+from workbench.ops.problem import Inputs, Problem
 
 SEED = 0
+_MAKING = RLock()
 
 
 class Recipe(NamedTuple):
     inputs: Callable[..., Mapping[str, np.ndarray]]
     reference: Callable[..., np.ndarray]
     output_dtype: Any
+
+
+class _Data(NamedTuple):
+    inputs: Inputs
+    reference: np.ndarray
+    output_dtype: np.dtype
+    identity: str
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,7 @@ class CustomProblem(Problem):
     op = "custom"
 
     recipe: Recipe
-    shape: tuple[tuple[str, Any], ...]
+    dimensions: tuple[tuple[str, Any], ...]
 
     @classmethod
     def declared(cls, recipe: Recipe, type: str, shape: Mapping[str, Any]) -> Self:
@@ -36,66 +45,51 @@ class CustomProblem(Problem):
         return cls(type, m, n, k, recipe, tuple(shape.items()))
 
     def __post_init__(self) -> None:
-        self._set(**dict(self.shape))
+        vars(self).update(self.dimensions)
 
     def __str__(self) -> str:
         return " ".join(f"{name}={value}" for name, value in self.columns().items())
 
     def columns(self) -> dict[str, Any]:
-        return {"type": self.type, **dict(self.shape)}
+        return {"type": self.type, **dict(self.dimensions)}
 
-    @cached_property
-    def identity(self) -> str:  # type: ignore[override]
-        """The data itself: the functions that made it can be edited without a trace."""
-        return digest(*(array.tobytes() for array in [*self.inputs().values(), self.reference()]))
+    @property
+    def identity(self) -> str:
+        """A digest of the data, since the functions that made it can be edited without a trace."""
+        return self._data().identity
 
-    @cached_property
-    def _expected(self) -> np.ndarray:
-        return np.asarray(self.recipe.reference(**self.inputs()))
+    def inputs(self) -> Inputs:
+        return self._data().inputs
+
+    def reference(self, activations: str | None = None) -> np.ndarray:
+        return self._data().reference
 
     def new_output(self) -> np.ndarray:
-        exact = self._expected.dtype
-        output = np.empty(self.output_shape, self.recipe.output_dtype or (exact if exact.kind in "iub" else np.float32))
-        output.reshape(-1).view(np.uint8).fill(0xFF)
+        output = np.empty(self.output_shape, self._data().output_dtype)
+        output.reshape(-1).view(np.uint8).fill(NAN_BYTE)
         return output
 
     @property
     def output_shape(self) -> tuple[int, ...]:
-        return self._expected.shape
+        return self.reference().shape
 
-    @property
-    def flops(self) -> int:
-        """Unknown."""
-        return 0
+    def _data(self) -> _Data:
+        """Made once and kept together, so that the reference fits the inputs even if those are not seeded."""
+        with _MAKING:
+            if "_made" not in vars(self):
+                vars(self)["_made"] = self._make()
+            return vars(self)["_made"]
 
-    @property
-    def weight_bytes(self) -> int:
-        return sum(array.nbytes for array in self.inputs().values())
-
-    @property
-    def bytes(self) -> int:
-        return self.weight_bytes + self.new_output().nbytes
-
-    @property
-    def _input_bytes(self) -> int:
-        """Unknown until they are made."""
-        return 0
-
-    def _validate(self) -> None:
-        """Any shape that the declaration's functions accept is valid."""
-
-    def _make_inputs(self) -> Inputs:
+    def _make(self) -> _Data:
         arrays = self.recipe.inputs(self, np.random.default_rng(SEED))
         if not isinstance(arrays, Mapping) or not all(isinstance(each, np.ndarray) for each in arrays.values()):
             raise InputError("a kernel's inputs must return a dict of NumPy arrays, by name")
-        return {name: np.array(array, order="C") for name, array in arrays.items()}
-
-    def _compute(self, rounding: str | None) -> np.ndarray:
-        start = self.inputs().get("output")
-        if start is not None and start.shape != self.output_shape:
-            raise InputError(f"the output's shape is {start.shape}, and its reference's is {self.output_shape}")
-        return self._expected.astype(np.float64)
-
-    @classmethod
-    def _from_arrays(cls, arrays: tuple[ArrayLike, ...], type: str | None) -> tuple[Self, Inputs]:
-        raise InputError("arrays do not tell a declared kernel's dimensions: pass them as keywords")
+        inputs = {name: read_only(np.array(array, order="C")) for name, array in arrays.items()}
+        expected = np.atleast_1d(self.recipe.reference(**inputs))
+        if expected.dtype.hasobject or not expected.size:
+            raise InputError("a kernel's reference must return the right output, as an array of numbers")
+        if "output" in inputs and inputs["output"].shape != expected.shape:
+            raise InputError(f"the output's shape is {inputs['output'].shape}, and its reference's {expected.shape}")
+        dtype = self.recipe.output_dtype or (expected.dtype if expected.dtype.kind in "iub" else np.float32)
+        identity = digest(*(array.tobytes() for array in [*inputs.values(), expected]))
+        return _Data(inputs, read_only(expected.astype(np.float64, order="C")), np.dtype(dtype), identity)

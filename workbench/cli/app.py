@@ -62,8 +62,8 @@ def _add_commands() -> None:
     for panel, names in PANELS.items():
         for name in filter(modules.__contains__, names):
             module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
-            settings = getattr(module, "CONTEXT_SETTINGS", None)
-            app.command(name, rich_help_panel=panel, context_settings=settings)(_with_plain_errors(module.command))
+            registration = getattr(module, "REGISTRATION", {})
+            app.command(name, rich_help_panel=panel, **registration)(_with_plain_errors(module.command))
 
 
 _add_commands()

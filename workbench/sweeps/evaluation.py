@@ -110,7 +110,7 @@ def emulate_point(evaluation: Evaluation, *, whole: bool, cache: str, cancelled:
 
 
 def _run(point: Point, operation: Operation, whole: bool, cancelled: Event | None) -> list[emulator.Run]:
-    """The runs up to the first that faults. Only the last launch is sampled: it may read anything that the rest wrote."""
+    """The runs up to the first that faults. Only the last launch is sampled, as it may read all that the rest wrote."""
     *preparations, last = operation.launches
     runs = []
     for launch in preparations:

@@ -55,4 +55,4 @@ def from_model(kernel: Kernel, model: str | Path, batch_sizes: Sequence[int]) ->
         raise InputError(f"{kernel.name} serves none of the products in {model}, which are {held}")
     if (share := sum(each.share for each in served) / len(batch_sizes)) < 0.995:
         warn(f"{kernel.name} serves {share:.0%} of a token's work in {model}; the rest needs other kernels")
-    return {each.problem: {"tensors": each.label, "runs_per_token": each.count, "share": each.share} for each in served}
+    return {each.problem: {"tensors": each.name, "runs_per_token": each.runs, "share": each.share} for each in served}

@@ -1,0 +1,1 @@
+"""Running notebooks with papermill, and exporting them as offline pages."""

@@ -1,0 +1,58 @@
+"""An executed notebook as one HTML file that needs no network, with its data beside it."""
+
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import vl_convert
+from nbconvert import HTMLExporter
+
+from workbench.cache import cached_file
+from workbench.views import page
+
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+def export(executed: Any, path: Path, title: str, provenance: Mapping[str, str]) -> None:
+    """Write the page at `path`, and each of the notebook's attachments as `<page>.<name>`."""
+    attachments = {}
+    for cell in executed.cells:
+        for output in list(cell.get("outputs", ())):
+            data = output.get("data", {})
+            if attachment := data.get(page.ATTACHMENT_MIME):
+                beside = path.with_name(f"{path.stem}.{Path(attachment['name']).name}")
+                attachments[beside] = attachment["text"]
+                cell.outputs.remove(output)
+            elif chart := next((data[mime] for mime in data if mime.startswith("application/vnd.vegalite.")), None):
+                output["data"] = {"text/html": _chart_html(chart)}
+
+    exporter = HTMLExporter(
+        extra_template_basedirs=[str(TEMPLATES)],
+        template_name="report",
+        exclude_input=not executed.metadata.get("workbench", {}).get("lesson"),
+        exclude_input_prompt=True,
+        exclude_output_prompt=True,
+        exclude_anchor_links=True,
+    )
+    files = [each.name for each in attachments]
+    resources = {"title": title, "vega": _vega_bundle(), "provenance": provenance, "files": files, "style": page.STYLE}
+    html, _ = exporter.from_notebook_node(executed, resources={"report": resources})
+    for file, text in {**attachments, path: html}.items():
+        file.write_text(text, encoding="utf-8")
+
+
+def _chart_html(spec: Mapping[str, Any]) -> str:
+    text = json.dumps(spec, separators=(",", ":")).replace("<", "\\u003c")  # data may hold "</script>"
+    return f'<div class="wb-chart"><script type="application/json">{text}</script></div>'
+
+
+def _vega_bundle() -> str:
+    release = ".".join(alt.SCHEMA_VERSION.removeprefix("v").split(".")[:2])
+
+    def build(path: Path) -> None:
+        path.write_text(vl_convert.javascript_bundle(vl_version=release), encoding="utf-8")
+
+    return cached_file("vega", f"{version('vl-convert-python')}-{release}.js", build).read_text(encoding="utf-8")

@@ -1,0 +1,67 @@
+"""What all charts share: one look, and one colour and shape for each generation."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+MIME = "application/vnd.vegalite.v6+json"
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+GENERATION_COLORS = {
+    "RDNA2": "#E69F00",
+    "RDNA3": "#0072B2",
+    "RDNA3.5": "#009E73",
+    "RDNA4": "#CC79A7",
+    "NVIDIA": "#555555",
+}
+GENERATION_SHAPES = dict(zip(GENERATION_COLORS, ["circle", "square", "triangle-up", "diamond", "cross"], strict=True))
+# For series that are not generations, so that those colours keep their meaning.
+SERIES_COLORS = ["#24292f", "#D55E00", "#56B4E9", "#8c959f", "#7b5ea7", "#b8a000"]
+PANEL_WIDTH, PANEL_HEIGHT = 215, 190
+"""Four panels fit a page."""
+CONFIG = {
+    "font": "system-ui, sans-serif",
+    "background": "white",
+    "view": {"stroke": None},
+    "axis": {
+        "gridColor": "#eceff2",
+        "domainColor": "#8c959f",
+        "tickColor": "#8c959f",
+        "titleFontWeight": 500,
+        "labelFontSize": 11,
+    },
+    "header": {"labelFontSize": 12.5, "labelFontWeight": 600, "labelPadding": 4, "title": None},
+    "legend": {"orient": "top", "titleOrient": "left", "labelFontSize": 12, "titleFontWeight": 500, "labelLimit": 320},
+    "range": {"category": SERIES_COLORS},
+    "facet": {"spacing": 16},
+}
+
+
+def spec(chart: Any) -> dict[str, Any]:
+    """The Vega-Lite spec, in the common look. Validating it would take longer than all the rest."""
+    with alt.data_transformers.enable("default", max_rows=None):
+        built = chart.to_dict(validate=False)
+    return built | {"config": CONFIG}
+
+
+def _generation_scale(generations: Iterable[str], values: dict[str, str]) -> alt.Scale:
+    shown = set(generations)
+    present = [generation for generation in values if generation in shown]
+    return alt.Scale(domain=present, range=[values[generation] for generation in present])
+
+
+def generation_color(data: pd.DataFrame, legend: bool = True) -> alt.Color:
+    """For a frame with a `generation` column."""
+    color = alt.Color("generation:N", title=None, scale=_generation_scale(data["generation"], GENERATION_COLORS))
+    return color if legend else color.legend(None)
+
+
+def generation_shape(data: pd.DataFrame) -> alt.Shape:
+    return alt.Shape("generation:N", title=None, scale=_generation_scale(data["generation"], GENERATION_SHAPES))
+
+
+def by_card(chart: Any, data: pd.DataFrame) -> Any:
+    """A panel for each value of the `card` column, in the frame's order."""
+    panel = chart.properties(width=PANEL_WIDTH, height=PANEL_HEIGHT)
+    return panel.facet(alt.Facet("card:N", sort=list(data["card"].unique()), title=None), columns=4, data=data)

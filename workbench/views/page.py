@@ -1,0 +1,131 @@
+"""The pieces of a report. Each shows in JupyterLab and in the exported page alike, and keeps users' text as text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import pandas as pd
+from markupsafe import Markup, escape
+
+from workbench.views import charts
+from workbench.views.text import cell_text, is_numeric, to_csv, to_markdown
+
+STYLE = Path(__file__).with_suffix(".css").read_text()
+ATTACHMENT_MIME = "application/vnd.rdna-workbench.attachment+json"
+HEADLINE_MIME = "application/vnd.rdna-workbench.headline+json"
+EVIDENCE = {
+    "compiled": "read from the real code object",
+    "emulated": "counted while running the compiled instructions on the CPU",
+    "modelled": "estimated from counts and the card's rates, not measured",
+    "measured": "timed on a GPU",
+    "published": "other people's measurements",
+}
+FAILURES = {"wrong", "fault", "compile_error", "timeout", "slower"}
+LONGEST_UNWRAPPED_CELL = 44
+
+Bundle = dict[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Blocks:
+    """Outputs that a cell shows one after another. Join them with `+`."""
+
+    bundles: tuple[Bundle, ...] = ()
+
+    def __add__(self, other: "Blocks") -> "Blocks":
+        return Blocks(self.bundles + other.bundles)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        for bundle in self.bundles:
+            display(bundle, raw=True)
+
+    def __repr__(self) -> str:
+        return "\n".join(bundle.get("text/plain", "") for bundle in self.bundles).strip()
+
+
+def join(parts: Iterable[Blocks]) -> Blocks:
+    return sum(parts, Blocks())
+
+
+def html(markup: Markup, **more: Any) -> Blocks:
+    return Blocks(({"text/html": str(markup), "text/plain": markup.striptags(), **more},))
+
+
+def start() -> Blocks:
+    """Style this notebook, and let its own Altair charts draw with no network."""
+    alt.renderers.enable("mimetype")
+    return Blocks(({"text/html": f"<style>{STYLE}</style>"},))
+
+
+def code(text: object) -> Markup:
+    return Markup("<code>{}</code>").format(text)
+
+
+def words(items: Iterable[object], last: str = "and") -> Markup:
+    """`a, b and c`."""
+    *others, final = [escape(item) for item in items] or [Markup("none")]
+    return Markup(f" {last} ").join([Markup(", ").join(others), final]) if others else final
+
+
+def sentence(template: str, *values: object) -> Markup:
+    """`template` is our own HTML. The values that fill its braces are escaped."""
+    return Markup(template).format(*values)
+
+
+def prose(*paragraphs: str) -> Blocks:
+    """Plain strings are escaped, and empty ones dropped. `sentence` makes ones with markup."""
+    return html(Markup("").join(sentence("<p>{}</p>", each) for each in paragraphs if each))
+
+
+def badges(evidence: Iterable[str]) -> Markup:
+    template = '<span class="wb-evidence {0}" title="{1}">{0}</span> '
+    return Markup("").join(sentence(template, kind, EVIDENCE[kind]) for kind in evidence)
+
+
+def answer(headline: str, *paragraphs: str, evidence: Iterable[str], caveat: str = "") -> Blocks:
+    """What a report opens with: the conclusion, the kinds of evidence that it rests on, and their limits."""
+    body = Markup("").join(sentence("<p>{}</p>", each) for each in paragraphs if each)
+    template = '<div class="wb-answer"><p class="wb-headline">{}</p>{}<p class="wb-caption">Rests on {}{}</p></div>'
+    markup = sentence(template, headline, body, badges(evidence), caveat)
+    return html(markup, **{HEADLINE_MIME: {"text": escape(headline).striptags()}})
+
+
+def caption(text: str, evidence: Iterable[str]) -> Blocks:
+    return html(sentence('<p class="wb-caption">{}{}</p>', badges(evidence), text))
+
+
+def figure(chart: Any, text: str, evidence: Iterable[str]) -> Blocks:
+    """An Altair chart. Its caption says what is plotted; conclusions are computed, and go in `prose`."""
+    return Blocks(({charts.MIME: charts.spec(chart), "text/plain": "(chart)"},)) + caption(text, evidence)
+
+
+def table(frame: pd.DataFrame, text: str = "", evidence: Iterable[str] = ()) -> Blocks:
+    numeric = [is_numeric(column) for _, column in frame.items()]
+
+    def cell(tag: str, value: object, is_number: bool) -> Markup:
+        shown = value if isinstance(value, Markup) else cell_text(value)
+        wraps = tag == "td" and len(escape(shown).striptags()) > LONGEST_UNWRAPPED_CELL
+        kinds = {"wb-number": is_number, "wb-wrap": wraps, "wb-bad": shown in FAILURES}
+        color = charts.GENERATION_COLORS.get(shown.partition(" ")[0]) if tag == "td" else None
+        swatch = sentence('<span class="wb-swatch" style="background:{}"></span>', color) if color else ""
+        return sentence('<{0} class="{1}">{2}{3}</{0}>', tag, " ".join(filter(kinds.get, kinds)), swatch, shown)
+
+    def row(tag: str, values: Iterable[object]) -> Markup:
+        return sentence("<tr>{}</tr>", Markup("").join(cell(tag, *pair) for pair in zip(values, numeric, strict=True)))
+
+    rows = [row("th", frame.columns), *(row("td", values) for values in frame.itertuples(index=False))]
+    markup = sentence('<div class="wb-table"><table>{}</table></div>', Markup("\n").join(rows))
+    return html(markup) + (caption(text, evidence) if text else Blocks())
+
+
+def attach(data: pd.DataFrame, for_pull_request: pd.DataFrame | str, note: str = "") -> Blocks:
+    """Put `data` beside the exported page as CSV, and a table to paste as Markdown, with `note` on its evidence."""
+    pasted = for_pull_request if isinstance(for_pull_request, str) else to_markdown(for_pull_request)
+    texts = {"csv": to_csv(data), "md": f"{pasted}\n{note}\n" if note else pasted}
+    return Blocks(
+        tuple({ATTACHMENT_MIME: {"name": name, "text": text}, "text/html": ""} for name, text in texts.items())
+    )
