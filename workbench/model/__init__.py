@@ -3,6 +3,6 @@
 from workbench.model.accuracy import caveat
 from workbench.model.constants import Constants
 from workbench.model.time import Estimate, estimate, estimate_work
-from workbench.model.work import Work
+from workbench.model.work import Traffic, Work
 
-__all__ = ["Constants", "Estimate", "Work", "caveat", "estimate", "estimate_work"]
+__all__ = ["Constants", "Estimate", "Traffic", "Work", "caveat", "estimate", "estimate_work"]

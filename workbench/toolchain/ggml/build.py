@@ -27,6 +27,7 @@ RELEASE_BUILD = (
 )
 STANDARD_HEADERS = ("algorithm", "array", "memory", "string", "unordered_map", "vector")
 HIP_OPENING = re.compile(r"^(?:#define HIP_\w+ 1|#include <hip(?:blas)?/\w+\.h>)$", re.MULTILINE)
+APPENDED = '#line 1 "the request"\n'
 SHIMS = Path(__file__).with_name("include")
 
 
@@ -53,12 +54,8 @@ def compile_kernels(
     *,
     compiler: str | Path = "bundled",
     flags: str | Iterable[str] = (),
-    constants: Mapping[str, str] | None = None,
 ) -> CodeObject:
-    """Just `instances`, such as "mul_mat_vec_q<q4_K, 1, false>", which one file must define.
-
-    `constants` names C++ expressions for the compiler to work out beside them; each becomes an int in the object.
-    """
+    """Just `instances`, such as "mul_mat_vec_q<q4_K, 1, false>", which one file must define."""
     tree = Tree.find(tree)
     instances = [_as_cpp(instance, tree) for instance in instances]
     kernels = {instance.partition("<")[0].strip() for instance in instances}
@@ -66,18 +63,30 @@ def compile_kernels(
     if len(homes) != 1:
         raise InputError(f"name kernels that one file defines; {', '.join(sorted(kernels))} lie in {len(homes)}")
     home = homes.pop()
-    lines = [
-        through_kernels(home, kernels),
-        '#line 1 "the kernels asked for"',
-        *(f"auto *instance_{index} = &{instance};" for index, instance in enumerate(instances)),
-        *(f'extern "C" __device__ const int {name} = {value};' for name, value in (constants or {}).items()),
-    ]
-    return _compile(tree, home, "\n".join(lines), target, compiler, flags)
+    uses = "".join(f"auto *instance_{index} = &{instance};\n" for index, instance in enumerate(instances))
+    return _compile(tree, home, through_kernels(home, kernels) + APPENDED + uses, target, compiler, flags)
+
+
+def evaluate(
+    tree: Tree,
+    file: Path,
+    expressions: Mapping[str, str],
+    target: str | Target | Device,
+    *,
+    compiler: str | Path = "bundled",
+    flags: Iterable[str] = (),
+) -> dict[str, int]:
+    """The values of constant C++ expressions, as the kernels of `file` would see them on `target`."""
+    table = f'extern "C" {{ __device__ int evaluated[] = {{1, {", ".join(expressions.values())}}}; }}'
+    code = _compile(tree, file, through_kernels(file, read(file).kernels) + APPENDED + table, target, compiler, flags)
+    symbol = next(symbol for symbol in code.elf.symbols if symbol.name == "evaluated")
+    # The leading 1 keeps a table of zeros out of .bss, which has no bytes in the file.
+    return dict(zip(expressions, memoryview(code.elf.bytes_of(symbol)).cast("i")[1:], strict=True))
 
 
 def _as_cpp(instance: str, tree: Tree) -> str:
     """Types may be spelled as tables show them."""
-    types = set(re.findall(r"GGML_TYPE_(\w+) +=", read(tree.root / "include/ggml.h").text))
+    types = tree.types()
     return re.sub(r"\w+", lambda word: f"GGML_TYPE_{name}" if (name := word[0].upper()) in types else word[0], instance)
 
 
@@ -110,7 +119,7 @@ def _compile(
     image, diagnostics = msgpack.unpackb(cached_file("ggml", key, build).read_bytes())
     if image is None:
         raise _failure(diagnostics)
-    return CodeObject(image)
+    return CodeObject(image, driver.name)
 
 
 def _escaped(file: Path) -> str:

@@ -1,6 +1,7 @@
 """A ggml source tree: where its kernels are defined, and what each file includes."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -83,6 +84,10 @@ class Tree:
         """Each `__global__` function or template, with the file that defines it."""
         return {name: file for file in sorted(self.backend.glob("*.cu*")) for name in read(file).kernels}
 
+    def types(self) -> set[str]:
+        """As in ggml.h, without GGML_TYPE_."""
+        return set(re.findall(r"GGML_TYPE_(\w+) +=", read(self.root / "include/ggml.h").text))
+
     def home(self, kernel: str) -> Path:
         kernels = self.kernels()
         if kernel not in kernels:
@@ -90,11 +95,13 @@ class Tree:
         return kernels[kernel]
 
 
-def through_kernels(file: Path, kernels: set[str]) -> str:
+def through_kernels(file: Path, kernels: Iterable[str]) -> str:
     """The text of `file` as far as the last of `kernels`.
 
     The host code after a kernel instantiates it hundreds of times, which takes a minute where one takes a second.
     """
+    if file.suffix != ".cu":  # a header instantiates nothing by itself
+        return f'#include "{file.name}"\n'
     source = read(file)
     end = CLOSING_BRACE.search(source.text, max(source.kernels[kernel] for kernel in kernels))
     text = source.text[: end.end()] if end else source.text
