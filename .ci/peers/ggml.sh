@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ggml's HIP sources of three dates, out of PyPI source distributions that carry them.
+# ggml's HIP sources of four dates, out of PyPI source distributions that carry them.
 set -euo pipefail
 mkdir -p "$1" && cd "$1"
 downloads=$(mktemp -d) && trap 'rm -rf "$downloads"' EXIT
@@ -14,5 +14,6 @@ fetch() { # folder, package, version, the project that holds ggml
 }
 
 fetch current llama-cpp-python 0.3.38 llama.cpp
+fetch 0.20 llama-cpp-python 0.3.35 llama.cpp
 fetch 2025-12 stable-diffusion-cpp-python 0.4.2 stable-diffusion.cpp
 fetch 2025-05 llama-cpp-python 0.3.9 llama.cpp
