@@ -69,9 +69,15 @@ def dense(row: int, problem: MulMat) -> tuple[int, int, int]:
 def shape(problem: MulMat) -> dict[str, int]:
     """Sizes and strides as most kernels take them: the weights' in blocks, the others' in floats."""
     return {
-        **{"m": problem.m, "n": problem.n, "k": problem.k, "ratio2": problem.nr[0], "ratio3": problem.nr[1]},
-        **{"batches2": problem.batch_shape[0], "batches3": problem.batch_shape[1]},
-        **{"blocks": problem.k // problem.format.block_values, "pairs": problem.k // 2},
+        "m": problem.m,
+        "n": problem.n,
+        "k": problem.k,
+        "ratio2": problem.nr[0],
+        "ratio3": problem.nr[1],
+        "batches2": problem.batch_shape[0],
+        "batches3": problem.batch_shape[1],
+        "blocks": problem.k // problem.format.block_values,
+        "pairs": problem.k // 2,
         **strides("w", problem.weight_strides, problem.format.block_bytes),
         **strides("x", problem.activation_strides, 4),
         **strides("y", dense(problem.m, problem)),
