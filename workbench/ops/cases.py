@@ -1,6 +1,7 @@
 """Cases as test-backend-ops prints them, in its console, CSV and SQL output and in tables made from those."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 
 from workbench.errors import InputError, choose
@@ -50,6 +51,9 @@ def parse_case(text: str) -> Problem:
     if len(found) > 1:
         raise InputError(f"expected one test-backend-ops case, but found {len(found)}")
     parameters = split_parameters(found[0]["parameters"])
+    names = Counter(name for name, _ in re.findall(_PARAMETER, found[0]["parameters"]))
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"this case gives {repeated[0]} twice")
     implied = "MUL_MAT_ID" if "n_mats" in parameters else "FLASH_ATTN_EXT" if "kv" in parameters else "MUL_MAT"
     op = found[0]["op"] or implied
     build = choose("operation", op, _BUILDERS)

@@ -1,13 +1,13 @@
 """FLASH_ATTN_EXT: attention over float16 keys and values."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from workbench.errors import InputError, choose
-from workbench.ops.arrays import as_floats, expect_axes, named, seeded, uniform
+from workbench.ops.arrays import as_floats, expect_axes, named, read_only, seeded, uniform
 from workbench.ops.ggml_problem import GgmlProblem
 from workbench.ops.problem import Inputs
 from workbench.ops.rounding import rounded
@@ -72,9 +72,12 @@ class FlashAttn(GgmlProblem):
     def _make_inputs(self) -> Inputs:
         inputs = {"q": uniform("q", (self.heads * self.group, self.n, self.k))}
         inputs |= {name: uniform(name, (self.heads, self.m, self.k)).astype(np.float16) for name in ("k", "v")}
-        if self.mask != "none":
-            inputs["mask"] = self._causal_mask() if self.mask == "causal" else self._random_mask()
-        return inputs
+        return inputs | self._mask_input()
+
+    def _mask_input(self) -> Inputs:
+        if self.mask == "none":
+            return {}
+        return {"mask": self._causal_mask() if self.mask == "causal" else self._random_mask()}
 
     def _causal_mask(self) -> np.ndarray:
         position = np.maximum(np.arange(self.m - self.n, self.m), 0)
@@ -106,6 +109,17 @@ class FlashAttn(GgmlProblem):
         return output
 
     @classmethod
+    def of(cls, *arrays: ArrayLike, type: str | None = None, mask: Any = None, **more: Any) -> tuple[Self, Inputs]:
+        """The mask is a fourth array, or `mask`: an array too, or the name of one to make."""
+        if not isinstance(mask, str):
+            return super().of(*arrays, *(() if mask is None else (mask,)), type=type, **more)
+        if len(arrays) == 4:
+            return super().of(*arrays, type=type, mask=mask, **more)
+        unmasked, inputs = super().of(*arrays, type=type, **more)
+        problem = replace(unmasked, mask=mask)
+        return problem, inputs | {name: read_only(array) for name, array in problem._mask_input().items()}
+
+    @classmethod
     def _from_arrays(cls, arrays: tuple[ArrayLike, ...], type: str | None) -> tuple[Self, Inputs]:
         q, k, v = named(arrays[:3] if len(arrays) == 4 else arrays, "q", "k", "v")
         mask = arrays[3] if len(arrays) == 4 else None
@@ -122,4 +136,6 @@ class FlashAttn(GgmlProblem):
             if np.shape(mask) != (n, m) or np.asarray(mask).dtype == bool:
                 raise InputError(f"mask must be {(n, m)} numbers to add to the scores, with -inf for a hidden key")
             inputs["mask"] = as_floats("mask", mask, np.float16)
+            if np.array_equal(inputs["mask"], problem._causal_mask()):
+                problem = replace(problem, mask="causal")
         return problem, inputs

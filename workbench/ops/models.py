@@ -12,9 +12,9 @@ from workbench.errors import InputError, choose
 from workbench.formats.gguf_file import GgufModel, read_gguf
 from workbench.formats.tensor import Tensor
 from workbench.ops.ggml_problem import TooLarge, whole_number
+from workbench.ops.model_presets import presets
 from workbench.ops.mul_mat import MulMat
 from workbench.ops.mul_mat_id import MulMatId
-from workbench.ops.presets import presets
 from workbench.ops.problem import Problem
 from workbench.progress import warn
 

@@ -58,7 +58,8 @@ class MulMatId(GgmlProblem):
 
     @property
     def _input_bytes(self) -> int:
-        return self.n_mats * self._expert_bytes + self._token_bytes
+        routing_bytes = 16 * self.n * self.n_mats  # drawing the ids ranks every expert for every token
+        return self.n_mats * self._expert_bytes + self._token_bytes + routing_bytes
 
     @property
     def _expert_bytes(self) -> int:
