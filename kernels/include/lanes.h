@@ -22,47 +22,57 @@ WB_DEVICE T from_lane(T x, u32 source) {
 #endif
 }
 
-// The value that lane `lane_id() ^ DISTANCE` holds.
-template <int DISTANCE, Exchange HOW = Exchange::dpp, class T>
+// The value that lane `lane_id() ^ kDistance` holds.
+template <int kDistance, Exchange kHow = Exchange::dpp, class T>
 WB_DEVICE T exchange_xor(T x) {
-    static_assert(DISTANCE > 0 && DISTANCE <= 16, "DPP reaches across a row of 16 lanes, or to the other row");
+    static_assert(kDistance > 0 && kDistance <= 16, "DPP reaches across a row of 16 lanes, or to the other row");
     const i32 bits = bit_cast<i32>(x);
 #if WB_NVIDIA
-    return bit_cast<T>(__shfl_xor_sync(~0u, bits, DISTANCE));
+    return bit_cast<T>(__shfl_xor_sync(~0u, bits, kDistance));
 #else
-    if constexpr (HOW == Exchange::ds_bpermute) {
-        return from_lane(x, lane_id() ^ DISTANCE);
-    } else if constexpr (HOW == Exchange::ds_swizzle) {
-        return bit_cast<T>(__builtin_amdgcn_ds_swizzle(bits, DISTANCE << 10 | 0x1f));
-    } else if constexpr (DISTANCE == 16) {
+    if constexpr (kHow == Exchange::ds_bpermute) {
+        return from_lane(x, lane_id() ^ kDistance);
+    } else if constexpr (kHow == Exchange::ds_swizzle) {
+        return bit_cast<T>(__builtin_amdgcn_ds_swizzle(bits, kDistance << 10 | 0x1f));
+    } else if constexpr (kDistance == 16) {
         return bit_cast<T>(__builtin_amdgcn_permlanex16(bits, bits, 0x76543210, 0xfedcba98, false, false));
     } else {
         constexpr int row_xmask = 0x160;
-        return bit_cast<T>(__builtin_amdgcn_update_dpp(0, bits, row_xmask + DISTANCE, 0xf, 0xf, true));
+        return bit_cast<T>(__builtin_amdgcn_update_dpp(0, bits, row_xmask + kDistance, 0xf, 0xf, true));
     }
 #endif
 }
 
-// Combines the lanes at distances FROM, FROM / 2, ... TO. Every lane ends with the same bits. The order 16, 8, 4, 2, 1
-// is ggml's, and a float sum depends on it.
-template <int FROM, int TO, Exchange HOW, class T, class Combine>
+// The value that lane kSource of this lane's group of four holds.
+template <int kSource, class T>
+WB_DEVICE T from_quad(T x) {
+#if WB_NVIDIA
+    return bit_cast<T>(__shfl_sync(~0u, bit_cast<i32>(x), kSource, 4));
+#else
+    return bit_cast<T>(__builtin_amdgcn_update_dpp(0, bit_cast<i32>(x), kSource * 0b01010101, 0xf, 0xf, true));
+#endif
+}
+
+// Combines the lanes at distances kFrom, kFrom / 2, ... kTo. Every lane ends with the same bits. The order 16, 8, 4, 2,
+// 1 is ggml's, and a float sum depends on it.
+template <int kFrom, int kTo, Exchange kHow, class T, class Combine>
 WB_DEVICE T butterfly(T x, Combine combine) {
-    if constexpr (FROM < TO) {
+    if constexpr (kFrom < kTo) {
         return x;
     } else {
-        return butterfly<FROM / 2, TO, HOW>(combine(x, exchange_xor<FROM, HOW>(x)), combine);
+        return butterfly<kFrom / 2, kTo, kHow>(combine(x, exchange_xor<kFrom, kHow>(x)), combine);
     }
 }
 
-// The sum over each group of LANES consecutive lanes.
-template <int LANES = wave_size, Exchange HOW = Exchange::dpp, class T>
+// The sum over each group of kLanes consecutive lanes.
+template <int kLanes = wave_size, Exchange kHow = Exchange::dpp, class T>
 WB_DEVICE T lane_sum(T x) {
-    return butterfly<LANES / 2, 1, HOW>(x, [](T a, T b) { return a + b; });
+    return butterfly<kLanes / 2, 1, kHow>(x, [](T a, T b) { return a + b; });
 }
 
-template <int LANES = wave_size, Exchange HOW = Exchange::dpp, class T>
+template <int kLanes = wave_size, Exchange kHow = Exchange::dpp, class T>
 WB_DEVICE T lane_max(T x) {
-    return butterfly<LANES / 2, 1, HOW>(x, [](T a, T b) { return maximum(a, b); });
+    return butterfly<kLanes / 2, 1, kHow>(x, [](T a, T b) { return maximum(a, b); });
 }
 
 // Bit l says whether `condition` holds in lane l.

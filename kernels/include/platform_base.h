@@ -90,18 +90,18 @@ WB_DEVICE To bit_cast(const From& from) {
     return __builtin_bit_cast(To, from);
 }
 
-// N values in registers. Index it with constants only (unrolled loops): anything else moves it to scratch memory.
-template <class T, int N>
-struct alignas(alignment_of(N * sizeof(T))) Vec {
-    static constexpr int size = N;
-    T values[N];
+// kCount values in registers. Index it with constants only (unrolled loops): anything else moves it to scratch memory.
+template <class T, int kCount>
+struct alignas(alignment_of(kCount * sizeof(T))) Vec {
+    static constexpr int size = kCount;
+    T values[kCount];
     WB_CONSTEXPR T& operator[](int i) { return values[i]; }
     WB_CONSTEXPR const T& operator[](int i) const { return values[i]; }
 };
 
 // Raw bits, as wide loads deliver them.
-template <int N>
-using Words = Vec<u32, N>;
+template <int kCount>
+using Words = Vec<u32, kCount>;
 
 // Workgroups are one-dimensional; grids have three axes.
 #if WB_NVIDIA
@@ -115,8 +115,8 @@ WB_DEVICE void wave_barrier() { __syncwarp(); }
 WB_DEVICE void schedule_fence() {}
 #else
 // The compiler's own vectors, which builtins take.
-template <class T, int N>
-using Native = T __attribute__((ext_vector_type(N)));
+template <class T, int kCount>
+using Native = T __attribute__((ext_vector_type(kCount)));
 
 WB_DEVICE u32 thread_id() { return __builtin_amdgcn_workitem_id_x(); }
 WB_DEVICE u32 workgroup_x() { return __builtin_amdgcn_workgroup_id_x(); }

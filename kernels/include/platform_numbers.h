@@ -95,7 +95,7 @@ WB_DEVICE int count_bits(u32 x) { return __builtin_popcount(x); }
 WB_DEVICE f32 fast_exp2(f32 x) { return __builtin_amdgcn_exp2f(x); }
 WB_DEVICE f32 fast_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x); }
 
-WB_DEVICE Native<_Float16, 2> native(f16x2 x) { return bit_cast<Native<_Float16, 2> >(x.bits); }
+WB_DEVICE Native<_Float16, 2> native(f16x2 x) { return bit_cast<Native<_Float16, 2>>(x.bits); }
 WB_DEVICE f32 to_f32(f16 x) { return f32(bit_cast<_Float16>(x.bits)); }
 WB_DEVICE f16 to_f16(f32 x) { return {bit_cast<u16>(_Float16(x))}; }
 WB_DEVICE f16x2 to_f16x2(f32 low, f32 high) {
@@ -123,6 +123,42 @@ template <class T>
 WB_DEVICE Pair<T> to_pair(f32 low, f32 high) {
     if constexpr (is_same<T, f16>) return to_f16x2(low, high);
     if constexpr (is_same<T, bf16>) return to_bf16x2(low, high);
+}
+
+// The low halves of two registers as one, or with `high` 1 their high halves.
+WB_DEVICE u32 pick_halves(u32 first, u32 second, u32 high) {
+#if WB_NVIDIA
+    return __byte_perm(first, second, high ? 0x7632 : 0x5410);
+#else
+    return __builtin_amdgcn_perm(second, first, high ? 0x07060302 : 0x05040100);
+#endif
+}
+
+// Rounds f32 values to a narrower type. Values that have the type already pass through.
+template <class To, class From, int kCount>
+WB_DEVICE Vec<To, kCount> convert(const Vec<From, kCount>& from) {
+    if constexpr (is_same<To, From>) {
+        return from;
+    } else {
+        Vec<Pair<To>, kCount / 2> pairs;
+        WB_UNROLL
+        for (int i = 0; i < kCount / 2; ++i) pairs[i] = to_pair<To>(from[2 * i], from[2 * i + 1]);
+        return bit_cast<Vec<To, kCount>>(pairs);
+    }
+}
+
+// Widens values to f32, a register at a time.
+template <class T, int kCount>
+WB_DEVICE Vec<f32, kCount> to_f32(const Vec<T, kCount>& from) {
+    if constexpr (is_same<T, f32>) {
+        return from;
+    } else {
+        const auto pairs = bit_cast<Vec<Pair<T>, kCount / 2>>(from);
+        Vec<Vec<f32, 2>, kCount / 2> wide;
+        WB_UNROLL
+        for (int i = 0; i < kCount / 2; ++i) wide[i] = to_f32(pairs[i]);
+        return bit_cast<Vec<f32, kCount>>(wide);
+    }
 }
 
 // sum + a.low * b.low + a.high * b.high, in f32: one instruction where the chip has it.

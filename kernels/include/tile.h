@@ -6,64 +6,58 @@
 namespace wb {
 
 // CuTe's Swizzle<B, M, S> on element offsets: the B bits from bit M + S are XORed into the B bits from bit M.
-template <int BITS, int BASE, int SHIFT>
+template <int kBits, int kBase, int kShift>
 struct Swizzle {
-    static_assert(SHIFT >= BITS, "a swizzle's source and target bits must not overlap");
-    static constexpr int run = BITS ? 1 << BASE : 1 << 20;      // elements that stay together
-    static constexpr int span = BITS ? 1 << (BASE + BITS) : 1;  // elements that trade places
-    static constexpr int period = BITS ? span << SHIFT : 1;     // elements after which the pattern repeats
-    static WB_CONSTEXPR u32 apply(u32 offset) { return offset ^ (offset >> SHIFT & ((1 << BITS) - 1) << BASE); }
+    static_assert(kShift >= kBits, "a swizzle's source and target bits must not overlap");
+    static constexpr int run = kBits ? 1 << kBase : 1 << 20;       // elements that stay together
+    static constexpr int span = kBits ? 1 << (kBase + kBits) : 1;  // elements that trade places
+    static constexpr int period = kBits ? span << kShift : 1;      // elements after which the pattern repeats
+    static WB_CONSTEXPR u32 apply(u32 offset) { return offset ^ (offset >> kShift & ((1 << kBits) - 1) << kBase); }
 };
 using NoSwizzle = Swizzle<0, 0, 0>;
 
-// The swizzle that a parameter names: WB_SWIZZLE(none), WB_SWIZZLE(b3m3s3), or a macro that expands to either.
-WB_CONSTEXPR int swizzle_number(const char* name, int which) { return name[0] == 'b' ? name[2 * which + 1] - '0' : 0; }
-#define WB_SWIZZLE_NAMED(name) \
-    wb::Swizzle<wb::swizzle_number(#name, 0), wb::swizzle_number(#name, 1), wb::swizzle_number(#name, 2)>
-#define WB_SWIZZLE(name) WB_SWIZZLE_NAMED(name)
-
-// ROWS x COLUMNS elements, with PAD bytes after each row. The swizzle permutes the offsets `row * COLUMNS + column` of
-// the unpadded tile, and the padding is inserted afterwards, so any pad goes with any swizzle.
-template <class T, int ROWS, int COLUMNS, int PAD = 0, class Layout = NoSwizzle>
+// kRows x kColumns elements, with kPad bytes after each row. The swizzle permutes the offsets `row * kColumns + column`
+// of the unpadded tile, and the padding is inserted afterwards, so any pad goes with any swizzle.
+template <class T, int kRows, int kColumns, int kPad = 0, class Layout = NoSwizzle>
 struct alignas(16) LdsTile {
     using Element = T;
-    static constexpr int rows = ROWS, columns = COLUMNS;
-    static constexpr int row_bytes = COLUMNS * sizeof(T) + PAD;
+    static constexpr int rows = kRows, columns = kColumns;
+    static constexpr int row_bytes = kColumns * sizeof(T) + kPad;
     static constexpr int run_bytes = Layout::run * sizeof(T);
     static constexpr int alignment = minimum(alignment_of(row_bytes), run_bytes);
-    static_assert(PAD % sizeof(T) == 0, "the pad must hold whole elements");
-    static_assert(ROWS * COLUMNS % Layout::span == 0, "the swizzle would move elements out of the tile");
+    static_assert(kPad % sizeof(T) == 0, "the pad must hold whole elements");
+    static_assert(kRows * kColumns % Layout::span == 0, "the swizzle would move elements out of the tile");
 
-    u8 bytes[ROWS * row_bytes];
+    u8 bytes[kRows * row_bytes];
 
     static WB_CONSTEXPR u32 offset(u32 row, u32 column) {
         if constexpr (Layout::span == 1) return row * row_bytes + column * sizeof(T);
-        const u32 element = Layout::apply(row * COLUMNS + column);
-        return element * sizeof(T) + (COLUMNS % Layout::span == 0 ? row : element / COLUMNS) * PAD;
+        const u32 element = Layout::apply(row * kColumns + column);
+        return element * sizeof(T) + (kColumns % Layout::span == 0 ? row : element / kColumns) * kPad;
     }
 
-    // The same for row `first + row`, where `first` is a multiple of STEP and `row` is less. If the swizzle repeats
-    // every STEP rows, `first` only adds to the address, and a constant one costs neither a register nor an
+    // The same for row `first + row`, where `first` is a multiple of kStep and `row` is less. If the swizzle repeats
+    // every kStep rows, `first` only adds to the address, and a constant one costs neither a register nor an
     // instruction.
-    template <int STEP>
+    template <int kStep>
     static WB_CONSTEXPR u32 offset(u32 first, u32 row, u32 column) {
-        if constexpr (STEP * COLUMNS % Layout::period == 0) return first * row_bytes + offset(row, column);
+        if constexpr (kStep * kColumns % Layout::period == 0) return first * row_bytes + offset(row, column);
         return offset(first + row, column);
     }
 
-    // Reads a V that starts at a multiple of its own size within the row, at most WIDTH bytes at a time.
-    template <class V = T, int WIDTH = 16>
+    // Reads a V that starts at a multiple of its own size within the row, at most kWidth bytes at a time.
+    template <class V = T, int kWidth = 16>
     WB_DEVICE V read(u32 row, u32 column) const {
-        return read_below<1, V, WIDTH>(0, row, column);
+        return read_below<1, V, kWidth>(0, row, column);
     }
 
-    template <int STEP, class V, int WIDTH = 16>
+    template <int kStep, class V, int kWidth = 16>
     WB_DEVICE V read_below(u32 first, u32 row, u32 column) const {
-        constexpr int piece = minimum(alignment_of(sizeof(V)), minimum(WIDTH, run_bytes));
+        constexpr int piece = minimum(alignment_of(sizeof(V)), minimum(kWidth, run_bytes));
         Vec<detail::Access<piece>, sizeof(V) / piece> pieces;
         WB_UNROLL
         for (int i = 0; i < pieces.size; ++i) {
-            const u8* from = bytes + offset<STEP>(first, row, column + i * piece / sizeof(T));
+            const u8* from = bytes + offset<kStep>(first, row, column + i * piece / sizeof(T));
             pieces[i] = load<detail::Access<piece>, minimum(piece, alignment)>(from);
         }
         return bit_cast<V>(pieces);
@@ -74,13 +68,13 @@ struct alignas(16) LdsTile {
         write_below<1>(0, row, column, value);
     }
 
-    template <int STEP, class V>
+    template <int kStep, class V>
     WB_DEVICE void write_below(u32 first, u32 row, u32 column, const V& value) {
         constexpr int piece = minimum(alignment_of(sizeof(V)), run_bytes);
         const auto pieces = bit_cast<Vec<detail::Access<piece>, sizeof(V) / piece>>(value);
         WB_UNROLL
         for (int i = 0; i < pieces.size; ++i) {
-            u8* to = bytes + offset<STEP>(first, row, column + i * piece / sizeof(T));
+            u8* to = bytes + offset<kStep>(first, row, column + i * piece / sizeof(T));
             store<minimum(piece, alignment)>(to, pieces[i]);
         }
     }

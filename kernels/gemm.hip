@@ -1,0 +1,82 @@
+// Float weights times a large batch of activations: the product that ggml leaves to rocBLAS.
+//
+// A workgroup owns TILE_M rows by TILE_N columns, shared out between its waves along both, and walks along k by
+// TILE_K. While the waves multiply one pair of tiles, the loads of a later pair are in flight. With two BUFFERS or
+// more, those land in other LDS, and a step needs one barrier instead of two.
+#include "shape.h"
+#include "split_k.h"
+#include "stage.h"
+#include "warpgroup.h"
+
+using namespace wb;
+
+constexpr int threads = WAVES * wave_size;
+constexpr int wave_m = TILE_M / WAVES_M, wave_n = TILE_N / (WAVES / WAVES_M);
+constexpr int ahead = maximum(BUFFERS - 1, 1);  // steps between a tile's loads and its products
+
+// With PRECONVERT, convert_rows.hip has rounded the activations once. Without, every workgroup rounds its own.
+using WeightRows = Rows<TYPE, ALIGNED, RAGGED_K>;
+using ActivationRows = Rows<Conditional<PRECONVERT, TYPE, f32>, ALIGNED, RAGGED_K>;
+using WeightTile = LdsTile<TYPE, TILE_M, TILE_K, PAD, Swizzle<SWIZZLE>>;
+using ActivationTile = LdsTile<TYPE, TILE_N, TILE_K, PAD, Swizzle<SWIZZLE>>;
+using Sums = Conditional<WGMMA, WarpgroupSums<TYPE, wave_n, wave_m>, WaveSums<Mma<TYPE>, wave_n, wave_m>>;
+
+struct Tiles {
+    WeightTile weights;
+    ActivationTile activations;
+};
+
+WB_KERNEL(threads)
+void gemm(const u8* weights, const u8* activations, f32* __restrict__ output, u8* partials, u32* arrivals,
+          Shape shape) {
+    auto& buffers = workgroup_lds<Tiles[BUFFERS]>();
+    const u32 first_column = workgroup_x() * TILE_N, columns = shape.n - first_column;
+    const u32 first_row = workgroup_y() * TILE_M, rows = shape.m - first_row;
+    const u32 batch = workgroup_z() / SPLIT_K, split = workgroup_z() % SPLIT_K;
+    const u32 wave_row = wave_id() % WAVES_M * wave_m, wave_column = wave_id() / WAVES_M * wave_n;
+    const BatchOffsets at = shape.offsets(batch);
+
+    Stage<WeightTile, WeightRows, threads, 16, (BUFFERS > 1)> w(
+        {weights + at.weights, shape.k}, rows, [&](u32 row) { return (first_row + row) * shape.weights.row; });
+    Stage<ActivationTile, ActivationRows, threads, 16, (BUFFERS > 1)> x(
+        {activations + at.activations, shape.k}, columns,
+        [&](u32 column) { return (first_column + column) * shape.activations.row; });
+    const auto start = [&](Tiles& tiles, u32 k) {
+        if (k < shape.k) w.start(tiles.weights, k), x.start(tiles.activations, k);
+        commit_copies();
+    };
+    const auto finish = [&](Tiles& tiles, u32 k) {
+        if (k < shape.k) w.finish(tiles.weights), x.finish(tiles.activations);
+    };
+
+    await_previous_launch();
+    constexpr u32 stride = SPLIT_K * TILE_K;
+    WB_NO_UNROLL
+    for (u32 step = 0; step < ahead; ++step) {
+        start(buffers[step], split * TILE_K + step * stride);
+        finish(buffers[step], split * TILE_K + step * stride);
+    }
+
+    Sums sums;
+    u32 current = 0, later = ahead % BUFFERS;
+    WB_NO_UNROLL
+    for (u32 k = split * TILE_K; k < shape.k; k += stride) {
+        await_copies<ahead - 1>();
+        Sums::tile_barrier();
+        start(buffers[later], k + ahead * stride);
+        sums.accumulate<TILE_K>(buffers[current].activations, wave_column, buffers[current].weights, wave_row, 0);
+        if (BUFFERS == 1) barrier();
+        finish(buffers[later], k + ahead * stride);
+        later = current;
+        current = current + 1 < BUFFERS ? current + 1 : 0;
+    }
+
+    auto values = sums.values();
+    const u32 tile =
+        (batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * ceil_div<u32>(shape.m, TILE_M) + workgroup_y();
+    if (SplitK{partials, arrivals}.add_up<SPLIT_K, threads>(values, tile, split)) {
+        f32* corner = output + at.output + ((first_column + wave_column) * shape.m + first_row + wave_row);
+        Sums::write(values, columns - wave_column, rows - wave_row,
+                    [&](u32 column) { return corner + column * shape.m; });
+    }
+}

@@ -1,0 +1,77 @@
+// Adding up partial sums over k: between the waves of a workgroup, and between workgroups. The order is fixed, so that
+// a result has the same bits in every run.
+#pragma once
+
+#include "platform.h"
+
+namespace wb {
+
+template <int kCount>
+WB_DEVICE void add_to(Vec<f32, kCount>& sums, const Vec<f32, kCount>& more) {
+    WB_UNROLL
+    for (int i = 0; i < kCount; ++i) sums[i] += more[i];
+}
+
+// The kCount values of each of kThreads threads, interleaved so that a wave's accesses are contiguous.
+template <int kThreads, int kCount>
+struct Partial {
+    using Quads = Vec<Vec<f32, 4>, kCount / 4>;
+    Vec<f32, 4> quads[kCount / 4][kThreads];
+
+    WB_DEVICE void write(u32 thread, const Vec<f32, kCount>& values) {
+        WB_UNROLL
+        for (int i = 0; i < Quads::size; ++i) store(&quads[i][thread], bit_cast<Quads>(values)[i]);
+    }
+
+    WB_DEVICE Vec<f32, kCount> read(u32 thread) const {
+        Quads values;
+        WB_UNROLL
+        for (int i = 0; i < Quads::size; ++i) values[i] = load<Vec<f32, 4>>(&quads[i][thread]);
+        return bit_cast<Vec<f32, kCount>>(values);
+    }
+};
+
+// LDS for kTeams teams of kThreads consecutive threads, each with a share of k. The first team gets the totals.
+template <int kTeams, int kThreads, int kCount>
+struct TeamSums {
+    Partial<kThreads, kCount> others[kTeams - 1];
+
+    WB_DEVICE void add_up(Vec<f32, kCount>& values) {
+        const u32 team = uniform(thread_id() / kThreads), thread = thread_id() % kThreads;
+        if (team > 0) others[team - 1].write(thread, values);
+        barrier();
+        if (team > 0) return;
+        WB_NO_UNROLL
+        for (int other = 0; other < kTeams - 1; ++other) add_to(values, others[other].read(thread));
+    }
+};
+
+template <int kThreads, int kCount>
+struct TeamSums<1, kThreads, kCount> {
+    WB_DEVICE void add_up(Vec<f32, kCount>&) {}
+};
+
+// Global memory for workgroups that share an output tile. Both pointers are null if k is not split.
+struct SplitK {
+    u8* partials;   // [tile][split], a Partial each
+    u32* arrivals;  // [tile], zero before and after a launch
+
+    // Every workgroup leaves the values of its first kThreads threads, and the last to do so adds them all up. True in
+    // the threads that then hold the totals.
+    template <int kSplits, int kThreads, int kCount>
+    WB_DEVICE bool add_up(Vec<f32, kCount>& values, u32 tile, u32 split) const {
+        const bool holds_values = uniform(thread_id()) < kThreads;
+        if constexpr (kSplits > 1) {
+            auto* shares = reinterpret_cast<Partial<kThreads, kCount>*>(partials) + u64(tile) * kSplits;
+            if (holds_values) shares[split].write(thread_id(), values);
+            if (!last_to_arrive(arrivals + tile, kSplits) || !holds_values) return false;
+            values = {};
+            constexpr int unrolled = maximum(64 / kCount, 1);  // loads in flight, as far as registers allow
+#pragma unroll unrolled
+            for (int share = 0; share < kSplits; ++share) add_to(values, shares[share].read(thread_id()));
+        }
+        return holds_values;
+    }
+};
+
+}  // namespace wb

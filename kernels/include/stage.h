@@ -1,0 +1,175 @@
+// Moving a matrix's tiles along k from global memory towards the matrix unit, a step ahead of their use.
+#pragma once
+
+#include "async_copy.h"
+#include "matrix.h"
+
+namespace wb {
+
+// Rows of `k` values in global memory. Each begins at a multiple of kAligned values, and kAligned divides k.
+// Unless kRagged, k is a whole number of tiles, and no code is spent on a partial one.
+template <class T, int kAligned, bool kRagged, Reuse kReuse = Reuse::cached>
+struct Rows {
+    using Element = T;
+    static constexpr int alignment = minimum<int>(16, kAligned * sizeof(T));
+    const u8* base;
+    u32 k;
+
+    WB_DEVICE bool holds(u32 end) const { return !kRagged || end <= k; }
+
+    // `offset` is the bytes from `base` to the lane's first value at k = 0, which is in column `column` of its row.
+    // The read is `at + ahead` values further on: `at` the same in every lane, and `ahead` a constant.
+    template <bool kWhole, class V>
+    WB_DEVICE V read(u32& offset, u32 column, u32 at, u32 ahead = 0) const {
+        if constexpr (kWhole) {
+            const u8* from = lane_address(base + at * sizeof(T), offset) + ahead * sizeof(T);
+            return load<V, minimum<int>(alignment, sizeof(V)), kReuse>(from);
+        } else {
+            return load_clipped<V, alignment>(base, offset + (at + ahead) * sizeof(T),
+                                              i32(k - at - ahead - column) * i32(sizeof(T)));
+        }
+    }
+};
+
+// Fills an LdsTile with all kThreads threads, converting on the way: start() issues the loads, and finish() puts them
+// in the tile. Other work goes between the two. With kAsync, start() may write the tile itself, where the chip can.
+template <class Tile, class Source, int kThreads, int kLoadBytes = 16, bool kAsync = false>
+class Stage {
+    using From = typename Source::Element;
+    using To = typename Tile::Element;
+    static constexpr int values = maximum<int>(kLoadBytes / sizeof(From), 4 / sizeof(To));  // in one load
+    static constexpr int per_row = Tile::columns / values, loads = ceil_div(Tile::rows * per_row, kThreads);
+    static_assert(is_power_of_two(per_row) && is_power_of_two(kThreads), "threads must tile the rows evenly");
+    static constexpr int rows_at_once = maximum(kThreads / per_row, 1);
+    static constexpr bool async = kAsync && has_async_copy && is_same<From, To> && Source::alignment >= kLoadBytes &&
+                                  Tile::alignment >= kLoadBytes;
+    using Chunk = Vec<From, values>;
+
+    Source source;
+    u32 offsets[loads];
+    Words<sizeof(Chunk) / 4> in_flight[loads];
+
+    // Consecutive threads take consecutive chunks of a row.
+    static WB_CONSTEXPR u32 first_row(int load) { return load * kThreads / per_row; }
+    static WB_DEVICE u32 own_row() { return thread_id() / per_row; }
+    static WB_DEVICE u32 column(int load) { return (load * kThreads % per_row + thread_id() % per_row) * values; }
+    static WB_DEVICE bool in_tile(int load) {
+        return Tile::rows % rows_at_once == 0 || first_row(load) + own_row() < Tile::rows;
+    }
+
+    template <bool kWhole>
+    WB_DEVICE void fetch(Tile& tile, u32 k) {
+        WB_UNROLL
+        for (int i = 0; i < loads; ++i) {
+            if constexpr (async) {
+                const bool inside = kWhole || k + column(i) < source.k;
+                u8* to = tile.bytes + Tile::template offset<rows_at_once>(first_row(i), own_row(), column(i));
+                if (in_tile(i))
+                    copy_async<kLoadBytes>(to, inside ? source.base + k * sizeof(From) + offsets[i] : source.base,
+                                           inside);
+            } else {
+                in_flight[i] = source.template read<kWhole, Words<sizeof(Chunk) / 4>>(offsets[i], column(i), k);
+            }
+        }
+    }
+
+public:
+    // `offset_of(row)` gives the bytes from the source's base to a row of the tile. Rows past `rows` repeat the last
+    // one: their products are never stored, so they need no guard.
+    template <class OffsetOf>
+    WB_DEVICE Stage(Source source, u32 rows, OffsetOf offset_of) : source(source) {
+        WB_UNROLL
+        for (int i = 0; i < loads; ++i)
+            offsets[i] = offset_of(minimum(first_row(i) + own_row(), rows - 1)) + column(i) * sizeof(From);
+    }
+
+    WB_DEVICE void start(Tile& tile, u32 k) {
+        source.holds(k + Tile::columns) ? fetch<true>(tile, k) : fetch<false>(tile, k);
+    }
+
+    WB_DEVICE void finish(Tile& tile) const {
+        WB_UNROLL
+        for (int i = 0; i < (async ? 0 : loads); ++i) {
+            const auto chunk = convert<To>(bit_cast<Chunk>(in_flight[i]));
+            if (in_tile(i)) tile.template write_below<rows_at_once>(first_row(i), own_row(), column(i), chunk);
+        }
+    }
+};
+
+// The same two steps for a tile of 16-bit values that is the transpose of what lies densely in memory. A thread takes
+// two neighbouring values from each of eight rows, and leaves eight neighbours in each of two.
+template <class Tile, int kThreads>
+class TransposingStage {
+    static constexpr int pairs = Tile::rows / 2, blocks = pairs * Tile::columns / 8, turns = ceil_div(blocks, kThreads);
+    Words<8> in_flight[turns];
+
+    static WB_DEVICE bool in_tile(int turn) { return blocks % kThreads == 0 || turn * kThreads + thread_id() < blocks; }
+    static WB_DEVICE u32 row(int turn) { return (turn * kThreads % pairs + thread_id() % pairs) * 2; }
+    static WB_DEVICE u32 column(int turn) { return (turn * kThreads / pairs + thread_id() / pairs) * 8; }
+
+public:
+    // Rows in memory past the first `present` repeat the last one.
+    WB_DEVICE void start(const u8* from, u32 present) {
+        WB_UNROLL
+        for (int i = 0; i < turns * 8; ++i) {
+            const u32 source_row = minimum(column(i / 8) + i % 8, present - 1);
+            in_flight[i / 8][i % 8] = load<u32>(from + (source_row * Tile::rows + row(i / 8)) * 2);
+        }
+    }
+
+    WB_DEVICE void finish(Tile& tile) const {
+        WB_UNROLL
+        for (int i = 0; i < turns * 2; ++i) {
+            // Eight lanes store at once. If half of them do their odd row first, padded rows share no bank.
+            const u32 odd = (i ^ thread_id() / 4) % 2;
+            const Words<8>& block = in_flight[i / 2];
+            Words<4> run;
+            WB_UNROLL
+            for (int w = 0; w < 4; ++w) run[w] = pick_halves(block[2 * w], block[2 * w + 1], odd);
+            if (in_tile(i / 2)) tile.write(row(i / 2) + odd, column(i / 2), run);
+        }
+    }
+};
+
+// The same two steps for one wave's b fragments, kDepth values of k deep, straight to registers.
+template <class Product, class Source, int kRows, int kDepth>
+class FragmentStage {
+    using Unit = typename Product::Unit;
+    static constexpr int fragments = kRows / fragment, steps = kDepth / Product::depth;
+
+public:
+    using Steps = Vec<Vec<typename Product::B, fragments>, steps>;
+
+    template <class OffsetOf>
+    WB_DEVICE FragmentStage(Source source, u32 rows, u32 first, OffsetOf offset_of) : source(source) {
+        WB_UNROLL
+        for (int i = 0; i < fragments * Unit::b_lines; ++i) {
+            const u32 row = first + i / Unit::b_lines * fragment + Unit::b_row(i % Unit::b_lines);
+            offsets[i] = offset_of(minimum(row, rows - 1)) + Product::piece_k(0) * sizeof(typename Source::Element);
+        }
+    }
+
+    WB_DEVICE void start(u32 k) { source.holds(k + kDepth) ? fetch<true>(k) : fetch<false>(k); }
+    WB_DEVICE Steps finish() const { return in_flight; }
+
+private:
+    Source source;
+    u32 offsets[fragments * Unit::b_lines];
+    Steps in_flight;
+
+    template <bool kWhole>
+    WB_DEVICE void fetch(u32 k) {
+        WB_UNROLL
+        for (int i = 0; i < fragments * Unit::b_lines; ++i) {
+            WB_UNROLL
+            for (int j = 0; j < steps * Product::pieces; ++j) {
+                const int step = j / Product::pieces, piece = j % Product::pieces;
+                const u32 ahead = j * Product::depth / Product::pieces;
+                in_flight[step][i / Unit::b_lines][i % Unit::b_lines][piece] =
+                    source.template read<kWhole, typename Product::Piece>(offsets[i], Product::piece_k(0), k, ahead);
+            }
+        }
+    }
+};
+
+}  // namespace wb

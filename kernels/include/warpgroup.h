@@ -1,0 +1,75 @@
+// Hopper's wgmma behind WaveSums' interface: four waves multiply together, with both operands read from LDS by the
+// tensor cores themselves. The sums land in the same lanes and registers as with mma.sync.
+#pragma once
+
+#include "matrix.h"
+
+namespace wb {
+
+template <class T, int kIs, int kJs>
+struct WarpgroupSums;
+
+#if WB_NVIDIA
+// Each wave has 16 rows of b, the four waves of a warpgroup consecutive ones, and all of them the same rows of a.
+template <class T, int kIs, int kJs>
+struct WarpgroupSums : WaveSums<Mma<T>, kIs, kJs> {
+    static_assert(kJs == fragment && kIs % 128 == 0 && sizeof(T) == 2, "the instruction is m64n128k16");
+
+    // The tensor cores read LDS through another path than threads write it.
+    static WB_DEVICE void tile_barrier() {
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        barrier();
+    }
+
+    template <int kDepth, class TileA, class TileB>
+    WB_DEVICE void accumulate(const TileA& a, u32 first_a, const TileB& b, u32 first_b, u32 k) {
+        const u64 from_a = descriptor(a, first_a, k), from_b = descriptor(b, first_b / 64 * 64, k);
+        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+        WB_UNROLL
+        for (int step = 0; step < kDepth; step += 16) {
+            WB_UNROLL
+            for (int i = 0; i < kIs; i += 128) {
+                multiply(&this->sums[i / fragment][0], from_a + (i * TileA::row_bytes + step * sizeof(T)) / 16,
+                         from_b + step * sizeof(T) / 16);
+            }
+        }
+        asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;" ::: "memory");
+        WB_UNROLL
+        for (int e = 0; e < kIs / 2; ++e) asm volatile("" : "+f"(this->sums[e / 8][0][e % 8])::"memory");
+    }
+
+private:
+    // The hardware's 128-byte swizzle is b3m3s3 on unpadded rows of 64 values, from an address that 1024 divides.
+    template <class Tile>
+    static WB_DEVICE u64 descriptor(const Tile& tile, u32 row, u32 k) {
+        static_assert(Tile::row_bytes == 128 && Tile::offset(1, 0) == 144 && Tile::offset(7, 0) == 1008,
+                      "wgmma needs tile_k 64, no pad and b3m3s3");
+        const u64 start = (lds_address(tile.bytes) + row * 128 + k * sizeof(T)) / 16 % (1 << 14);
+        constexpr u64 leading = 1, eight_rows = 1024 / 16, swizzle_128 = 1;
+        return start | leading << 16 | eight_rows << 32 | swizzle_128 << 62;
+    }
+
+    static WB_DEVICE void multiply(Vec<f32, 8>* s, u64 a, u64 b) {
+        // clang-format off
+#define WB_SUMS(f) "+f"(s[f][0]), "+f"(s[f][1]), "+f"(s[f][4]), "+f"(s[f][5]), \
+                   "+f"(s[f][2]), "+f"(s[f][3]), "+f"(s[f][6]), "+f"(s[f][7])
+#define WB_WGMMA(type) asm volatile(                                                                   \
+    "{.reg .pred add; setp.eq.u32 add, 0, 0; "                                                         \
+    "wgmma.mma_async.sync.aligned.m64n128k16.f32." type "." type " {"                                  \
+    "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "                           \
+    "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, "                 \
+    "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, "                 \
+    "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63}, "                \
+    "%64, %65, add, 1, 1, 0, 0;}"                                                                      \
+    : WB_SUMS(0), WB_SUMS(1), WB_SUMS(2), WB_SUMS(3), WB_SUMS(4), WB_SUMS(5), WB_SUMS(6), WB_SUMS(7)   \
+    : "l"(b), "l"(a))
+        // clang-format on
+        if constexpr (is_same<T, f16>) WB_WGMMA("f16");
+        if constexpr (is_same<T, bf16>) WB_WGMMA("bf16");
+#undef WB_WGMMA
+#undef WB_SUMS
+    }
+};
+#endif
+
+}  // namespace wb

@@ -1,0 +1,185 @@
+"""flash_attn: attention over f16 keys and values, in three forms."""
+
+import struct
+from collections.abc import Iterator
+from math import gcd
+from typing import Any
+
+import numpy as np
+
+from workbench.catalog.builtin import floats
+from workbench.catalog.builtin.floats import FRAGMENT, ceil_div
+from workbench.catalog.builtin.shape import divisor
+from workbench.catalog.kernel import Axes, Kernel, Settings
+from workbench.catalog.parameters import Parameter, swizzle_parameter
+from workbench.catalog.point import Point, Precision
+from workbench.devices import Device
+from workbench.devices.targets import WAVE_LANES
+from workbench.launch import Launch
+from workbench.ops import FlashAttn, Problem
+from workbench.paths import KERNELS as SOURCES
+
+TUNED = floats.tuned("flash_attn")
+HEAD_SIZES = (64, 128, 256)
+TUNED_HEAD_SIZE = 128
+LANE_DIMENSIONS = 8  # in the vector form
+MOST_VECTOR_COLUMNS = 8
+
+
+def teams(point: Point) -> int:
+    """Groups of lanes (vector form) or of waves that share out a tile's keys."""
+    if point.form == "vector":
+        return point.waves * WAVE_LANES * LANE_DIMENSIONS // point.k
+    return point.waves // min(point.waves, point.tile_n // FRAGMENT)
+
+
+def tile_shapes(point: Point) -> list[tuple[int, int]]:
+    """Of the queries, the keys, the transposed values and the mask."""
+    return [(point.tile_n, point.k), (point.tile_m, point.k), (point.k, point.tile_m), (point.tile_n, point.tile_m)]
+
+
+def part_values(point: Point) -> int:
+    """The floats in a tile's `Attended` parts."""
+    return point.tile_n * (point.k + 4)
+
+
+def lds_bytes(point: Point) -> int:
+    parts = teams(point) * part_values(point) * 4
+    if point.form == "vector":
+        return parts
+    return max(sum(floats.tile_bytes(point, *shape) for shape in tile_shapes(point)), parts if teams(point) > 1 else 0)
+
+
+def grid(point: Point) -> tuple[int, int, int]:
+    return ceil_div(point.n * point.group, point.tile_n), point.heads, point.split_k
+
+
+def vector_rules(point: Point) -> Iterator[str]:
+    if point.tile_n > MOST_VECTOR_COLUMNS:
+        yield f"the vector form keeps its queries in registers: tile_n must be at most {MOST_VECTOR_COLUMNS}"
+    if not 1 <= point.tile_m // teams(point) <= 16:
+        yield f"each of {teams(point)} teams of lanes must get 1 to 16 of tile_m's keys"
+
+
+def tile_rules(point: Point) -> Iterator[str]:
+    if point.form == "wmma" and not point.target.has_matrix:
+        yield f"{point.target} has no matrix instructions: use the tile or the vector form"
+    yield from floats.whole_fragments(point, "tile_n")
+    yield from floats.powers_of_two(point, "tile_n")
+    if point.tile_m < teams(point) * FRAGMENT:
+        yield f"{point.tile_m} keys by {point.tile_n} columns do not give each of {point.waves} waves a fragment"
+    wave_n = point.tile_n * teams(point) // point.waves
+    if (sums := wave_n * (point.k + point.tile_m // teams(point)) // WAVE_LANES) >= floats.MOST_LANE_VALUES:
+        yield f"a lane would hold {sums} sums, and has {floats.MOST_LANE_VALUES} registers"
+    yield from floats.layout_rules(point, *tile_shapes(point))
+
+
+def constraints(point: Point) -> Iterator[str]:
+    if point.k not in HEAD_SIZES:
+        yield f"the head size k must be 64, 128 or 256, not {point.k}"
+    if max(point.heads * point.group * point.n * point.k * 4, point.n * point.m * 2) >= 1 << 32:
+        yield "the queries and the mask must each span less than 4 GiB"
+    yield from floats.workgroup_rules(point)
+    yield from floats.powers_of_two(point, "tile_m")
+    yield from vector_rules(point) if point.form == "vector" else tile_rules(point)
+    yield from floats.lds_rules(point, lds_bytes(point), point.split_k > 1)
+    yield from floats.grid_rules(point, grid(point))
+
+
+def launch(
+    point: Point, q: np.ndarray, k: np.ndarray, v: np.ndarray, output: np.ndarray, mask: np.ndarray | None = None
+) -> Launch:
+    defines = {
+        "HEAD": point.k,
+        "MASKED": mask is not None,
+        "RAGGED_M": point.m % point.tile_m != 0,
+        "ALIGNED": gcd(point.m, 8),  # the mask's rows
+    }
+    if point.form == "vector":
+        used = {name: point.defines[name] for name in ("TILE_M", "TILE_N", "WAVES", "SPLIT_K")}
+        code = point.kernel("flash_attn", defines | used, source=SOURCES / "flash_attn_vector.hip")
+    else:
+        code = point.kernel("flash_attn", defines)
+    sizes = struct.pack("<3I", point.m, point.n, point.heads * point.group)
+    shape = sizes + divisor(point.group) + struct.pack("<f", point.scale)
+    shares = floats.split_k_buffers(point.split_k, grid(point)[:2], part_values(point))
+    return Launch(
+        code,
+        grid(point),
+        point.waves * WAVE_LANES,
+        [q, k, v, mask, output, *shares, shape],
+        lds_bytes=floats.dynamic_lds(point, lds_bytes(point)),
+        cooperating=(2,) if point.split_k > 1 else (),
+    )
+
+
+def defaults(problem: Problem, device: Device) -> Settings:
+    """As tuned for heads of 128, made to fit this head size and to fill this card."""
+    assert isinstance(problem, FlashAttn)
+    settings: dict[str, Any] = dict(TUNED(problem, device))
+    columns = problem.n * problem.group
+    if settings["form"] == "vector":
+        settings["tile_n"] = min(columns, settings["tile_n"])
+        settings["tile_m"] = max(settings["tile_m"] * TUNED_HEAD_SIZE // problem.k, 1)
+        settings["tile_m"] = 1 << settings["tile_m"].bit_length() - 1
+    elif problem.k > TUNED_HEAD_SIZE:
+        settings |= {"tile_m": 16, "tile_n": 64, "waves": 4}  # the sums alone take half of the registers
+    tiles = ceil_div(columns, settings["tile_n"]) * problem.heads
+    while (split_k := settings["split_k"]) > 1 and (
+        problem.m < split_k * settings["tile_m"] or tiles * split_k > 16 * device.compute_units
+    ):
+        settings["split_k"] //= 2
+    return settings
+
+
+def space(problem: Problem, device: Device) -> list[Axes]:
+    assert isinstance(problem, FlashAttn)
+    forms = ("wmma", "tile") if device.target.has_matrix else ("tile",)
+    columns = problem.n * problem.group
+    if columns <= 2 * FRAGMENT:
+        shared: Axes = {"waves": (2, 4), "split_k": (4, 8, 16, 32)}
+        return [
+            {"form": ("vector",), "tile_n": (min(columns, 4),), "tile_m": (16, 32, 64), **shared},
+            {"form": forms, "tile_n": (FRAGMENT,), "tile_m": (32, 64), **shared},
+        ]
+    return [
+        {"form": forms, "tile_m": (16, 32, 64), "tile_n": (32, 64, 128), "waves": (4, 8)},
+        {"form": forms[:1], "pad": (0, 16, 32), "swizzle": ("none", "b3m3s3", "b3m3s4")},
+        {"split_k": (1, 2, 4, 8)},
+    ]
+
+
+def precision(point: Point) -> Precision:
+    """Queries are rounded to f16. The tile and wmma forms round the softmax's weights too, to 11 bits."""
+    return Precision(floats.f32_sum_error(point.m) if point.form == "vector" else 1.5e-7, "f16")
+
+
+FLASH_ATTN = Kernel(
+    name="flash_attn",
+    summary="Attention over f16 keys and values, with grouped queries and a mask",
+    source=SOURCES / "flash_attn.hip",
+    op=FlashAttn,
+    types=("f16",),
+    shape={"m": 4096, "n": 512, "k": 128, "heads": 8, "group": 4},  # Llama 3 8B
+    check_shapes=lambda type: [
+        {"m": 203, "n": 45, "k": 128, "heads": 2, "group": 3, "mask": "causal"},
+        {"m": 301, "n": 1, "k": 64, "heads": 2, "group": 5, "mask": "random"},
+        {"m": 72, "n": 70, "k": 256, "heads": 1, "group": 1, "mask": "none"},
+    ],
+    parameters=[
+        Parameter("form", ("wmma", "tile", "vector"), "matrix instructions, tiles without them, or no tiles"),
+        Parameter("tile_m", (16, 32, 64, 128), "keys per step"),
+        Parameter("tile_n", (1, 2, 4, 8, 16, 32, 64, 128), "columns (queries times grouped heads) per workgroup"),
+        Parameter("waves", (1, 2, 4, 8), "waves per workgroup"),
+        Parameter("split_k", (1, 2, 4, 8, 16, 32, 64), "workgroups that share one tile's keys"),
+        floats.PAD,
+        swizzle_parameter(floats.SWIZZLES),
+    ],
+    constraints=constraints,
+    defaults=defaults,
+    space=space,
+    tolerance=precision,
+    launch=launch,
+)
+
+KERNELS = (FLASH_ATTN,)

@@ -1,0 +1,153 @@
+"""What the float kernels' declarations share: alignment, LDS layouts, split-k and tolerances."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import gcd, prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from workbench.catalog.kernel import Settings
+from workbench.catalog.parameters import Parameter, Swizzle, Value
+from workbench.catalog.point import Point, Precision
+from workbench.catalog.tuned import Tuned
+from workbench.devices import Device, Target
+from workbench.devices.targets import MAX_WORKGROUP_LDS_BYTES, WAVE_LANES
+from workbench.ops import Problem
+
+VALUE_BYTES = {"f16": 2, "bf16": 2, "f32": 4}
+TYPES = tuple(VALUE_BYTES)
+FRAGMENT = 16
+MOST_THREADS = 1024
+MOST_WORKGROUPS_YZ = 65535  # along a grid's second and third axes, on NVIDIA
+MOST_LANE_VALUES = 256  # of one kind (sums, loads in flight), in registers
+ARRIVAL_LDS_BYTES = 4  # last_to_arrive's flag
+NVIDIA_LDS_BYTES = {"sm_80": 163 * 1024, "sm_90": 227 * 1024, "sm_100": 227 * 1024}
+LEAST_NVIDIA_LDS_BYTES = 99 * 1024
+NVIDIA_STATIC_LDS_BYTES = 1024  # the flag above, rounded up to the tiles' alignment
+
+LLAMA_3_8B = {"m": 4096, "k": 14336}
+SWIZZLES = ("none", "b3m3s3", "b2m4s2", "b3m3s4", "b2m3s3")
+PAD = Parameter("pad", (0, 8, 16, 32, 48, 64), "bytes after each row of an LDS tile", default=16)
+SPLIT_K = Parameter("split_k", (1, 2, 4, 8, 16), "workgroups that share one tile's k")
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def is_power_of_two(number: int) -> bool:
+    return number.bit_count() == 1
+
+
+def tuned(kernel: str) -> Tuned:
+    return Tuned(Path(__file__).with_name("tuned") / f"{kernel}.json")
+
+
+def uses_matrix(target: Target, type: str) -> bool:
+    """RDNA has no WMMA for f32."""
+    return target.has_matrix and not (target.is_amd and type == "f32")
+
+
+def row_defines(point: Point, step: int) -> dict[str, Value]:
+    """What a kernel that walks along k by `step` may assume about its rows. Odd shapes alone pay for narrow loads."""
+    row = getattr(point.problem, "k_v", 0) or point.k
+    return {"TYPE": point.type, "ALIGNED": gcd(point.k, row, 8), "RAGGED_K": point.k % step != 0}
+
+
+def powers_of_two(point: Point, *names: str) -> Iterator[str]:
+    for name in names:
+        if not is_power_of_two(point.settings[name]):  # type: ignore[arg-type]
+            yield f"{name} must be a power of two, so that threads tile the rows evenly"
+
+
+def whole_fragments(point: Point, *names: str) -> Iterator[str]:
+    for name in names:
+        if int(point.settings[name]) % FRAGMENT:
+            yield f"{name} must be a multiple of {FRAGMENT}, the size of a fragment"
+
+
+def one_of(point: Point, name: str, allowed: Sequence[int]) -> Iterator[str]:
+    if point.settings[name] not in allowed:
+        yield f"{name} must be {', '.join(map(str, allowed[:-1]))} or {allowed[-1]}"
+
+
+def workgroup_rules(point: Point) -> Iterator[str]:
+    if not point.target.is_amd and not point.target.has_matrix:
+        yield f"{point.target} is too old: the NVIDIA kernels need sm_80 or later"
+    yield from powers_of_two(point, "waves")
+    if point.waves * WAVE_LANES > MOST_THREADS:
+        yield f"a workgroup has at most {MOST_THREADS // WAVE_LANES} waves"
+
+
+def grid_rules(point: Point, grid: Sequence[int]) -> Iterator[str]:
+    if not point.target.is_amd and max(grid[1:]) > MOST_WORKGROUPS_YZ:
+        yield f"the grid would be {tuple(grid)}, and NVIDIA allows {MOST_WORKGROUPS_YZ} along the last two axes"
+
+
+def tile_bytes(point: Point, rows: int, columns: int) -> int:
+    """sizeof an LdsTile."""
+    return ceil_div(rows * (columns * VALUE_BYTES[point.type] + point.pad), 16) * 16
+
+
+def layout_rules(point: Point, *tiles: tuple[int, int]) -> Iterator[str]:
+    """For LdsTiles of these (rows, columns)."""
+    value_bytes, swizzle = VALUE_BYTES[point.type], Swizzle.parse(point.swizzle)
+    if point.pad % 4:
+        yield "pad must be a multiple of 4 bytes: the LDS is read a register at a time"
+    if swizzle.bits and (value_bytes << swizzle.base) < 4:
+        yield f"swizzle {point.swizzle} would part the two values of a register: m must be at least 1"
+    for rows, columns in tiles:
+        if swizzle.bits and rows * columns % (1 << swizzle.base + swizzle.bits):
+            yield f"swizzle {point.swizzle} would move values out of a {rows} x {columns} tile"
+
+
+def lds_rules(point: Point, lds_bytes: int, splits: bool) -> Iterator[str]:
+    if point.target.is_amd:
+        needed, limit = lds_bytes + splits * ARRIVAL_LDS_BYTES, MAX_WORKGROUP_LDS_BYTES
+    else:
+        needed = lds_bytes + splits * NVIDIA_STATIC_LDS_BYTES
+        limit = NVIDIA_LDS_BYTES.get(point.target.name, LEAST_NVIDIA_LDS_BYTES)
+    if needed > limit:
+        yield f"it needs {needed} bytes of LDS, and a workgroup has {limit}"
+
+
+def dynamic_lds(point: Point, lds_bytes: int) -> int:
+    """A launch's `lds_bytes` for a kernel that calls workgroup_lds()."""
+    return 0 if point.target.is_amd else lds_bytes
+
+
+def split_k_buffers(split_k: int, tiles: Sequence[int], tile_values: int) -> tuple[np.ndarray | None, ...]:
+    """The two members of a `SplitK`."""
+    if split_k == 1:
+        return None, None
+    return np.zeros((prod(tiles), split_k, tile_values), np.float32), np.zeros(prod(tiles), np.uint32)
+
+
+def with_useful_split(settings: Settings, problem: Problem, device: Device) -> Settings:
+    """Tuned settings, with no more split_k than this shape has the depth for and this card has a use for."""
+    given: Mapping[str, Any] = settings
+    tiles = ceil_div(problem.m, given["tile_m"]) * ceil_div(problem.n, given["tile_n"])
+    tiles *= getattr(problem, "batches", 1) * getattr(problem, "n_used", 1)
+    split_k = given["split_k"]
+    while split_k > 1 and (problem.k < 2 * split_k * given["tile_k"] or tiles * split_k > 16 * device.compute_units):
+        split_k //= 2
+    return {**settings, "split_k": split_k}
+
+
+def f32_sum_error(k: int) -> float:
+    """The NMSE of k products added in float32: each addition rounds by at most 2^-24, in no fixed direction."""
+    return 1e-11 + k * 2.0**-48
+
+
+def product_precision(point: Point) -> Precision:
+    """For a kernel that rounds its activations to the weights' type, and multiplies 16 x 16 fragments."""
+    matrix = uses_matrix(point.target, point.type)
+    if point.settings.get("sums") == "f16":
+        additions = point.k / (16 if matrix else 2) + 4
+        return Precision(min(additions * 2.0**-24, 5e-4), point.type)
+    if matrix and point.type == "f32":
+        return Precision(3e-7)  # both operands are rounded to TF32's 11 bits
+    # Matrix units need not round to nearest, and NVIDIA's truncate, so their errors can all point one way.
+    drift = (point.k / 16 * 2.0**-23) ** 2 if matrix else 0
+    return Precision(f32_sum_error(point.k) + drift, point.type)

@@ -1,0 +1,159 @@
+"""gemm: float weights times a large batch."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from workbench.catalog.builtin import floats
+from workbench.catalog.builtin.floats import FRAGMENT, VALUE_BYTES, ceil_div
+from workbench.catalog.builtin.shape import shape_of
+from workbench.catalog.kernel import Axes, Kernel, Settings
+from workbench.catalog.parameters import Parameter, swizzle_parameter
+from workbench.catalog.point import Point
+from workbench.devices import Device
+from workbench.devices.targets import WAVE_LANES
+from workbench.launch import Launch
+from workbench.ops import MulMat, Problem
+from workbench.paths import KERNELS as SOURCES
+
+TUNED = floats.tuned("gemm")
+CONVERT_THREADS, CONVERT_VALUES = 256, 2048
+WGMMA_TARGET = "sm_90"
+
+
+def waves_m(point: Point) -> int | None:
+    """Waves along m, so that each has whole fragments and reads the fewest of them from LDS."""
+    if point.wgmma:
+        return point.tile_m // FRAGMENT
+    counts = [1 << power for power in reversed(range(point.waves.bit_length()))]
+    shares = {count: (point.tile_m / count, point.tile_n * count / point.waves) for count in counts}
+    whole = [count for count in counts if not any(size % FRAGMENT for size in shares[count])]
+    return min(whole, key=lambda count: sum(shares[count]), default=None)
+
+
+def lds_bytes(point: Point) -> int:
+    return point.buffers * sum(floats.tile_bytes(point, rows, point.tile_k) for rows in (point.tile_m, point.tile_n))
+
+
+def grid(point: Point) -> tuple[int, int, int]:
+    return ceil_div(point.n, point.tile_n), ceil_div(point.m, point.tile_m), point.batches * point.split_k
+
+
+def wgmma_rules(point: Point) -> Iterator[str]:
+    if point.target.name != WGMMA_TARGET or point.type == "f32":
+        yield f"wgmma is for f16 and bf16 on {WGMMA_TARGET}"
+    if (point.tile_k, point.pad, point.swizzle) != (64, 0, "b3m3s3"):
+        yield "wgmma reads one layout: tile_k 64, pad 0 and swizzle b3m3s3"
+    if point.tile_m % 64 or point.waves * FRAGMENT % point.tile_m:
+        yield "wgmma gives each wave 16 rows, in groups of four waves"
+    if point.tile_n % (point.waves * FRAGMENT // point.tile_m * 128):
+        yield "wgmma gives each wave a multiple of 128 columns"
+
+
+def constraints(point: Point) -> Iterator[str]:
+    yield from floats.workgroup_rules(point)
+    yield from floats.whole_fragments(point, "tile_m", "tile_n", "tile_k")
+    yield from floats.powers_of_two(point, "tile_k")
+    if point.preconvert and point.type == "f32":
+        yield "f32 weights need no conversion of the activations"
+    if point.cu_mode and not point.target.is_amd:
+        yield "CU mode is RDNA's"
+    if point.wgmma:
+        yield from wgmma_rules(point)
+    if waves_m(point) is None:
+        yield f"a {point.tile_m} x {point.tile_n} tile does not give each of {point.waves} waves whole fragments"
+    yield from floats.layout_rules(point, (point.tile_m, point.tile_k), (point.tile_n, point.tile_k))
+    yield from floats.lds_rules(point, lds_bytes(point), point.split_k > 1)
+    if (sums := point.tile_m * point.tile_n // (point.waves * WAVE_LANES)) >= floats.MOST_LANE_VALUES:
+        yield f"a lane would hold {sums} sums, and has {floats.MOST_LANE_VALUES} registers"
+    yield from floats.grid_rules(point, grid(point))
+
+
+def conversion(point: Point, activations: np.ndarray, converted: np.ndarray) -> Launch:
+    assert isinstance(point.problem, MulMat)
+    code = point.kernel("convert_rows", floats.row_defines(point, 1), source=SOURCES / "convert_rows.hip")
+    rows = point.n, ceil_div(point.k, CONVERT_VALUES), point.batches
+    return Launch(code, rows, CONVERT_THREADS, [activations, converted, shape_of(point.problem)])
+
+
+def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: np.ndarray) -> list[Launch]:
+    problem, launches, strides = point.problem, [], None
+    assert isinstance(problem, MulMat)
+    if point.preconvert:
+        converted = np.zeros((*problem.batch_shape[::-1], point.n, point.k), np.uint16)
+        launches.append(conversion(point, activations, converted))
+        activations, strides = converted, converted.strides[2::-1]
+
+    defines = {**floats.row_defines(point, point.tile_k), "WAVES_M": waves_m(point) or 1}
+    x, y, z = grid(point)
+    partials = floats.split_k_buffers(point.split_k, (x, y, point.batches), point.tile_m * point.tile_n)
+    product = Launch(
+        point.kernel("gemm", defines, flags=["-mcumode"] * point.cu_mode),
+        (x, y, z),
+        point.waves * WAVE_LANES,
+        [weights, activations, output, *partials, shape_of(problem, strides)],
+        lds_bytes=floats.dynamic_lds(point, lds_bytes(point)),
+        cooperating=(2,) if point.split_k > 1 else (),
+        overlaps_previous=point.preconvert,
+    )
+    return [*launches, product]
+
+
+def defaults(problem: Problem, device: Device) -> Settings:
+    settings = floats.with_useful_split(TUNED(problem, device), problem, device)
+    if device.target.is_amd or device.target.name == WGMMA_TARGET:
+        return settings
+    # NVIDIA's defaults were tuned on an H100. Other chips have no wgmma, and less LDS.
+    return {
+        **settings,
+        "wgmma": False,
+        "tile_m": 128,
+        "tile_n": min(int(settings["tile_n"]), 128),
+        "waves": 8,
+        "tile_k": 128 // VALUE_BYTES[problem.type],
+        "buffers": 2,
+    }
+
+
+def space(problem: Problem, device: Device) -> list[Axes]:
+    """Tiles, layouts and the remaining choices in turn, each around the default."""
+    depths = [bytes // VALUE_BYTES[problem.type] for bytes in (64, 128)]
+    plain: Axes = {"wgmma": (False,)}
+    conversions = (False,) if problem.type == "f32" else (False, True)
+    modes = (False, True) if device.target.is_amd else (False,)
+    return [
+        {**plain, "tile_m": (64, 128, 256), "tile_n": (64, 128), "tile_k": depths, "waves": (4, 8), "buffers": (1, 2)},
+        {**plain, "pad": (0, 16, 32), "swizzle": ("none", "b3m3s3", "b2m3s3")},
+        {"split_k": (1, 2, 4), "preconvert": conversions, "cu_mode": modes},
+    ]
+
+
+GEMM = Kernel(
+    name="gemm",
+    summary="Float weights times a large batch, which ggml leaves to rocBLAS",
+    source=SOURCES / "gemm.hip",
+    op=MulMat,
+    types=floats.TYPES,
+    shape={**floats.LLAMA_3_8B, "n": 512},
+    check_shapes=lambda type: [{"m": 290, "n": 261, "k": 171}, {"m": 270, "n": 140, "k": 296, "nr": (2, 1)}],
+    parameters=[
+        Parameter("tile_m", (64, 128, 256), "rows of weights per workgroup"),
+        Parameter("tile_n", (16, 32, 64, 128, 256), "columns of activations per workgroup"),
+        Parameter("tile_k", (16, 32, 64, 128), "values of k per step"),
+        Parameter("waves", (2, 4, 8, 16), "waves per workgroup"),
+        Parameter("buffers", (1, 2, 3, 4), "copies of the tiles in LDS; more than 2 helps only NVIDIA's copies"),
+        floats.SPLIT_K,
+        floats.PAD,
+        swizzle_parameter(floats.SWIZZLES),
+        Parameter("preconvert", (False, True), "round the activations in a launch of their own, or else in every tile"),
+        Parameter("cu_mode", (False, True), "keep a workgroup on one CU, or else spread it over a WGP"),
+        Parameter("wgmma", (False, True), "on an H100, multiply by warpgroups straight from LDS"),
+    ],
+    constraints=constraints,
+    defaults=defaults,
+    space=space,
+    tolerance=floats.product_precision,
+    launch=launch,
+)
+
+KERNELS = (GEMM,)

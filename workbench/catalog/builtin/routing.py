@@ -1,0 +1,37 @@
+"""The launch that groups a mixture of experts' tokens by expert: kernels/route_experts.hip."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.catalog.point import Point
+from workbench.errors import InputError
+from workbench.launch import Launch
+from workbench.paths import KERNELS as SOURCES
+
+MOST_EXPERTS = 4096
+THREADS = 256
+
+
+class Routing(NamedTuple):
+    launch: Launch
+    pairs: np.ndarray
+    """`token * n_used + slot` of every pair, sorted by expert."""
+    tiles: np.ndarray
+    """An `ExpertTile` a row. The product launches a workgroup for each, without the host seeing the ids."""
+
+
+def most_tiles(point: Point, tile_n: int) -> int:
+    """Enough for any ids: every expert in use can end in a tile that holds one pair."""
+    pairs = point.n * point.n_used
+    in_use = min(point.n_mats, pairs)
+    return min(in_use + (pairs - in_use) // tile_n, in_use * -(-point.n // tile_n))
+
+
+def route(point: Point, ids: np.ndarray, tile_n: int) -> Routing:
+    if point.n_mats > MOST_EXPERTS:
+        raise InputError(f"n_mats={point.n_mats} is more than the {MOST_EXPERTS} experts that routing has room for")
+    pairs, tiles = np.zeros(ids.size, np.uint32), np.zeros((most_tiles(point, tile_n), 4), np.uint32)
+    code = point.kernel("route_experts", source=SOURCES / "route_experts.hip")
+    sizes = map(np.uint32, (ids.size, point.n_mats, tile_n, len(tiles)))
+    return Routing(Launch(code, 1, THREADS, [ids, pairs, tiles, *sizes]), pairs, tiles)
