@@ -1,8 +1,8 @@
 """Launching and timing on a GPU, in a child process."""
 
+from workbench.runtime.discovery import Gpu, gpu, gpus
 from workbench.runtime.duel import Duel
 from workbench.runtime.errors import GpuFault, GpuTimeout, NoGpu
-from workbench.runtime.discovery import Gpu, gpu, gpus
 from workbench.runtime.samples import Sampling, Timing
 from workbench.runtime.session import Session
 from workbench.runtime.work import BlasProduct, Work

@@ -13,6 +13,7 @@ from workbench.runtime.driver import Card
 from workbench.runtime.errors import NoGpu
 
 VENDORS = {"amd": "AMD", "nvidia": "NVIDIA"}
+DRIVER_VARIABLES = ("HIP_", "HSA_", "ROCM_", "ROCR_", "GPU_", "CUDA_", "LD_")
 CUS_PER_WGP = 2  # on RDNA, HIP's multiprocessor is a workgroup processor
 
 
@@ -32,11 +33,11 @@ class Gpu:
 
 def gpus() -> list[Gpu]:
     """Every GPU that can run our kernels, Radeons first."""
-    return list(_survey(tuple(os.environ.items()))[0])
+    return list(_survey(_driver_settings())[0])
 
 
 def gpu(index: int = 0) -> Gpu:
-    found, reasons = _survey(tuple(os.environ.items()))
+    found, reasons = _survey(_driver_settings())
     if not found:
         raise NoGpu(
             f"measuring needs a GPU, and none was found. {' '.join(reasons)} Everything else works without one."
@@ -47,9 +48,13 @@ def gpu(index: int = 0) -> Gpu:
     return found[index]
 
 
+def _driver_settings() -> tuple[tuple[str, str], ...]:
+    return tuple(item for item in os.environ.items() if item[0].startswith(DRIVER_VARIABLES))
+
+
 @cache
-def _survey(_environment: object) -> tuple[list[Gpu], list[str]]:
-    """Starting the drivers takes a second, and their answer changes only with the environment."""
+def _survey(_settings: object) -> tuple[list[Gpu], list[str]]:
+    """Starting the drivers takes a second, and their answer changes only with their settings."""
     with closing(Connection()) as connection:
         cards, absent = connection.call("cards")
     reasons = [f"{VENDORS[vendor]}: {reason}." for vendor, reason in absent.items()]

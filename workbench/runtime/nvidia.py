@@ -25,7 +25,7 @@ def describe(ordinal: int) -> Card:
     device = call(cuda.cuDeviceGet, ordinal)
 
     def attribute(name: str) -> int:
-        return call(cuda.cuDeviceGetAttribute, cuda.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"], device)
+        return call(cuda.cuDeviceGetAttribute, getattr(cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), device)
 
     return Card(
         vendor="nvidia",

@@ -11,8 +11,8 @@ from workbench.errors import InputError, choose
 from workbench.launch import Launch
 from workbench.paths import cache_dir
 from workbench.runtime.connection import Connection
-from workbench.runtime.duel import Duel
 from workbench.runtime.discovery import gpu
+from workbench.runtime.duel import Duel
 from workbench.runtime.memory import Memory, span
 from workbench.runtime.samples import Sampling, Timing
 from workbench.runtime.stopwatch import Stopwatch

@@ -9,8 +9,8 @@ from statistics import median
 import numpy as np
 
 from workbench.runtime.connection import Connection
-from workbench.runtime.driver import Clocks
 from workbench.runtime.discovery import Gpu
+from workbench.runtime.driver import Clocks
 from workbench.runtime.memory import Memory, span
 from workbench.runtime.samples import Round, Sampling, Timing, drop_throttled
 from workbench.runtime.work import Work, command
