@@ -61,7 +61,7 @@ def generation_shape(data: pd.DataFrame) -> alt.Shape:
     return alt.Shape("generation:N", title=None, scale=_generation_scale(data["generation"], GENERATION_SHAPES))
 
 
-def by_card(chart: Any, data: pd.DataFrame) -> Any:
+def by_card(chart: Any, data: pd.DataFrame, width: int = PANEL_WIDTH, height: int = PANEL_HEIGHT) -> Any:
     """A panel for each value of the `card` column, in the frame's order."""
-    panel = chart.properties(width=PANEL_WIDTH, height=PANEL_HEIGHT)
+    panel = chart.properties(width=width, height=height)
     return panel.facet(alt.Facet("card:N", sort=list(data["card"].unique()), title=None), columns=4, data=data)

@@ -55,18 +55,26 @@ def to_markdown(frame: pd.DataFrame) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
+def _with_whole_numbers(frame: pd.DataFrame) -> pd.DataFrame:
+    """One empty cell turns a column of counts into floats, which a script's `int()` would refuse."""
+    floats = frame.select_dtypes("float")
+    whole = (floats.isna() | ((floats % 1 == 0) & (floats.abs() < 2**53))).all()
+    return frame.astype(dict.fromkeys(whole.index[whole], "Int64"))
+
+
 def to_csv(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def defuse(value: object) -> object:
         return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_START) else value
 
+    frame = _with_whole_numbers(frame)
     safe = frame.assign(**{name: frame[name].map(defuse) for name in frame if frame[name].dtype.kind == "O"})
     return safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
 
 
 def to_json(frame: pd.DataFrame) -> str:
     """One array of flat records. pandas' own writer would round an NMSE of 1e-14 to one digit."""
-    finite = frame.replace([float("inf"), float("-inf")], None)
+    finite = _with_whole_numbers(frame.replace([float("inf"), float("-inf")], float("nan")))
     records = finite.astype(object).where(finite.notna(), None).to_dict("records")
     return "[" + ",".join(f"\n{json.dumps(record, default=str)}" for record in records) + "\n]\n"

@@ -1,0 +1,53 @@
+from typing import Annotated
+
+import typer
+
+from workbench.cli.options import Format, FormatOption, TargetOption, TypeOption, split_commas, whole_numbers
+from workbench.cli.output import note, print_table
+
+USUAL_TYPES = ("f16", "q4_0", "q4_K", "q8_0")
+
+
+def command(
+    target: TargetOption = None,
+    type: TypeOption = None,
+    m: Annotated[int, typer.Option("-m", help="Weight rows.")] = 4096,
+    n: Annotated[str, typer.Option("-n", metavar="N,..", help="Batch sizes.")] = "1,4,8,16,64,512",
+    k: Annotated[int, typer.Option("-k", help="Row length.")] = 14336,
+    measure: Annotated[bool, typer.Option("--measure", help="Time on the GPU that is there.")] = False,
+    cache: Annotated[str, typer.Option(help="cold, as when generating tokens, or warm.")] = "cold",
+    format: FormatOption = Format.table,
+) -> None:
+    """Which kernel should serve which type and batch size, beside ggml's choice."""
+    from workbench import formats
+    from workbench.ops import ggml_routes
+    from workbench.studies import dispatch
+    from workbench.studies.bench import Bench
+    from workbench.views.sweep_table import model_caveats
+
+    names = split_commas(type) or USUAL_TYPES
+    types = formats.ALL if "all" in map(str.lower, names) else names
+    rows = dispatch.contest(Bench.of(target, measure), types, whole_numbers("-n", n) or (), m, k, cache)
+    table = dispatch.decide(rows)
+    shown = [
+        "target",
+        "type",
+        "n",
+        "kernel",
+        "tied_with",
+        "model_time_us",
+        "time_us",
+        "bound",
+        "ggml",
+        "differs",
+        "ggml_loss",
+        "evidence",
+    ]
+    print_table(table, format, [name for name in shown if table[name].notna().any()])
+    note(
+        f"\n{table['differs'].sum()} of {len(table)} choices differ from ggml {ggml_routes.VERSION}'s. ggml_loss is how much "
+        "longer our own kernel of the kind that ggml picks takes; gemm stands in for BLAS."
+    )
+    for failure in rows[rows["status"] != "ok"].itertuples():
+        note(f"left out: {failure.kernel} {failure.type} n={failure.n} on {failure.target}: {failure.reason}")
+    note("\n".join(model_caveats(rows)))

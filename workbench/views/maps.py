@@ -1,0 +1,77 @@
+"""Charts that several reports draw."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from workbench.views import charts, wording
+
+UNRUN_COLOR = "#eceff2"
+HEAT_COLORS = ["#fffaf0", "#fdc98a", "#e0662b", "#8c1d18"]
+STATUS_COLORS = {"ok": "#d5e8f5", "invalid": UNRUN_COLOR, "failed": "#f0a58a"}
+
+
+def heat_map(
+    data: pd.DataFrame, x: alt.X, y: alt.Y, value: str, title: str, domain: Sequence[float], tooltip: Sequence[str]
+) -> Any:
+    """Cells shaded by `value` and lettered by the column `label`. One with no value is grey."""
+    base = alt.Chart().encode(x=x, y=y, tooltip=list(tooltip))
+    low, high = domain
+    scale = alt.Scale(domain=[low + (high - low) * step / 3 for step in range(4)], range=HEAT_COLORS, clamp=True)
+    shade = alt.Color(f"{value}:Q", title=title, scale=scale, legend=None)
+    cells = base.mark_rect(stroke="white", strokeWidth=2, invalid=None).encode(
+        color=alt.when(f"!isValid(datum.{value})").then(alt.value(UNRUN_COLOR)).otherwise(shade)
+    )
+    ink = (
+        alt.when(f"datum.{value} > {low + (high - low) * 0.6}").then(alt.value("white")).otherwise(alt.value("#1c2128"))
+    )
+    return alt.layer(cells, base.mark_text(fontSize=11).encode(text="label:N", color=ink), data=data)
+
+
+def in_order(channel: Any, data: pd.DataFrame, name: str, title: str | None, **axis: Any) -> Any:
+    """An axis of categories, in the frame's order."""
+    order = data[name].drop_duplicates().tolist()
+    return channel(f"{name}:N", title=title, sort=order, axis=alt.Axis(domain=False, ticks=False, labelAngle=0, **axis))
+
+
+def time_against_batch(rows: pd.DataFrame, log_time: bool = False) -> Any:
+    """A line for each kernel, and a panel for each card."""
+    data = wording.for_display(rows[rows["status"] == "ok"])[["card", "kernel", "n", "us", "bound"]]
+    kernels = list(data["kernel"].unique())
+    sizes = sorted(data["n"].unique().tolist())
+    ticks = sizes if len(sizes) <= 8 else [n for n in sizes if n & (n - 1) == 0]
+    x = alt.X(
+        "n:Q",
+        title="batch size n",
+        scale=alt.Scale(type="log", base=2, nice=False),
+        axis=alt.Axis(values=ticks, grid=False),
+    )
+    y = alt.Y("us:Q", title=wording.time_title(rows), scale=alt.Scale(type="log") if log_time else alt.Scale(zero=True))
+    base = alt.Chart().encode(
+        x=x,
+        y=y,
+        color=alt.Color("kernel:N", title=None, sort=kernels),
+        tooltip=["kernel", "n", alt.Tooltip("us:Q", title="µs", format=".1f"), "bound"],
+    )
+    marks = base.mark_point(filled=True, size=55, opacity=1).encode(
+        shape=alt.Shape("kernel:N", title=None, sort=kernels)
+    )
+    chart = charts.by_card(alt.layer(base.mark_line(strokeWidth=1.5), marks), data)
+    return chart if log_time else chart.resolve_scale(y="independent")
+
+
+def status_grid(rows: pd.DataFrame, labels: pd.Series, failed: pd.Series, tooltip: Sequence[str]) -> Any:
+    """Kernels down, targets across."""
+    state = rows["status"].where(rows["status"].isin(STATUS_COLORS), "failed").mask(failed, "failed")
+    data = rows.assign(label=labels, state=state)[["kernel", "target", "label", "state", *tooltip]]
+    base = alt.Chart(data).encode(
+        x=in_order(alt.X, data, "target", None, orient="top"),
+        y=in_order(alt.Y, data, "kernel", None),
+        tooltip=["kernel", "target", *tooltip],
+    )
+    colors = alt.Scale(domain=list(STATUS_COLORS), range=list(STATUS_COLORS.values()))
+    cells = base.mark_rect(stroke="white", strokeWidth=2).encode(color=alt.Color("state:N", scale=colors, legend=None))
+    letters = base.mark_text(fontSize=10.5).encode(text="label:N")
+    return (cells + letters).properties(width=alt.Step(56), height=alt.Step(26))

@@ -1,0 +1,107 @@
+"""How reports name cards, times and limits."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from markupsafe import Markup
+
+from workbench import catalog, devices, model
+from workbench.studies.bench import Bench
+from workbench.views import page
+from workbench.views.text import cell_text
+
+LIMITS = {
+    "valu": "the vector unit",
+    "lds": "the LDS",
+    "l0": "the L0 cache",
+    "l2": "the L2 cache",
+    "mall": "the Infinity Cache",
+    "dram": "DRAM",
+    "latency": "latency",
+    "launch": "the launch",
+}
+
+
+def for_display(rows: pd.DataFrame) -> pd.DataFrame:
+    """With `card`, and `us`: the measured time on a card that has one, and then the card's label says so."""
+    measured = rows["time_us"].notna().groupby(rows["device"]).transform("any")
+    card = rows["generation"] + " · " + rows["device"] + measured.map({True: " (measured)", False: ""})
+    return rows.assign(card=card, us=rows["time_us"].where(measured, rows["model_time_us"]))
+
+
+def time_evidence(rows: pd.DataFrame) -> list[str]:
+    """The kinds of evidence behind `us`."""
+    measured = rows["time_us"].notna().groupby(rows["device"]).any()
+    return [kind for kind, used in {"modelled": not measured.all(), "measured": measured.any()}.items() if used]
+
+
+def time_title(rows: pd.DataFrame, unit: str = "µs") -> str:
+    return f"{' or '.join(time_evidence(rows))} time, {unit}"
+
+
+def all_evidence(rows: pd.DataFrame) -> list[str]:
+    return ["compiled", *(["emulated"] if rows["instructions"].notna().any() else []), *time_evidence(rows)]
+
+
+def short_names(rows: pd.DataFrame) -> dict[str, str]:
+    """For each card its generation, or its own name where a report has two of one generation."""
+    cards = rows.drop_duplicates("device")
+    names = cards["device"].where(cards["generation"].duplicated(keep=False), cards["generation"])
+    return dict(zip(cards["device"], names, strict=True))
+
+
+def caveat(bench: Bench, rows: pd.DataFrame) -> str:
+    """What a reader must know before trusting the figures."""
+    remarks = ["This is a smoke run at toy sizes: conclude nothing from it."] if bench.smoke else []
+    cases: dict[str, dict[str, dict[str, None]]] = {}
+    for kernel, target in rows.loc[rows["model_time_us"].notna(), ["kernel", "target"]].drop_duplicates().to_numpy():
+        card = devices.get(target)
+        cases.setdefault(model.caveat(kernel, card), {}).setdefault(kernel, {})[card.generation] = None
+    for error, kernels in cases.items():
+        generations = dict.fromkeys(generation for each in kernels.values() for generation in each)
+        remarks.append(f"The time model for {', '.join(kernels)} on {', '.join(generations)}: {error.rstrip('.')}.")
+    if bench.gpu is None:
+        remarks.append("No GPU was timed.")
+    elif (rows["generation"] == "NVIDIA").any():
+        remarks.append("A timing on NVIDIA hardware says nothing about a Radeon.")
+    return " ".join([*remarks, f"Compiled by {' and '.join(rows['compiler'].dropna().unique())}."])
+
+
+def limit(bound: object) -> str:
+    return LIMITS.get(str(bound), cell_text(bound))
+
+
+def layout(row: pd.Series) -> str:
+    parts = [f"pad {row['pad']:.0f} B" if row["pad"] else "", "" if row["swizzle"] == "none" else row["swizzle"]]
+    return " + ".join(filter(None, parts)) or "no pad or swizzle"
+
+
+def tile(row: pd.Series) -> str:
+    return f"{row['tile_m']:.0f}×{row['tile_n']:.0f}×{row['tile_k']:.0f}"
+
+
+def settings(row: pd.Series) -> str:
+    return " ".join(f"{each.name}={cell_text(row[each.name])}" for each in catalog.get(row["kernel"]).parameters)
+
+
+def percent(share: float) -> str:
+    return "" if pd.isna(share) else f"{share:.1%}" if 0 < abs(share) < 0.095 else f"{share:.0%}"
+
+
+def by_agreement(findings: Iterable[tuple[str, str]]) -> Markup:
+    """(card, finding) pairs as `this on A and B; that on C`."""
+    cards: dict[str, list[str]] = {}
+    for card, finding in findings:
+        cards.setdefault(finding, []).append(card)
+    return Markup("; ").join(page.sentence("{} on {}", finding, page.words(names)) for finding, names in cards.items())
+
+
+def rejected(rows: pd.DataFrame) -> page.Blocks:
+    """Why the points that are in no chart were turned away."""
+    failed = rows[rows["status"] != "ok"]
+    if failed.empty:
+        return page.prose(f"All {len(rows)} points compiled and gave the right answer.")
+    reasons = failed.groupby(["kernel", "status", "reason"]).size().reset_index(name="points")
+    return page.prose(f"{len(failed)} of {len(rows)} points were turned away, and none of those can win.") + page.table(
+        reasons.sort_values("points", ascending=False)
+    )
