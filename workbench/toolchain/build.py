@@ -38,7 +38,7 @@ def compile(
     chosen = _choose(compiler, job.target)
     outcome = build_once(chosen, job, Limits(timeout_s, memory_mib))
     if outcome.image is None:
-        raise diagnostics.failure(job, outcome.diagnostics)
+        raise diagnostics.failure(job, outcome.diagnostics, chosen.stands_in_for_rocm)
     if job.target.startswith("sm_"):
         from workbench.binary.cubin import Cubin
 

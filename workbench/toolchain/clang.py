@@ -14,7 +14,7 @@ from workbench.toolchain.job import Job, Outcome
 from workbench.toolchain.process import Limits
 
 BASE_FLAGS = (
-    *("-x", "hip", "--offload-device-only", "-O3", "-std=c++20"),
+    *("-x", "hip", "--offload-device-only", "-O3", "-std=c++20", "-D__HIP_PLATFORM_AMD__"),
     *("-S", "-Xclang", "-emit-obj"),  # -c would bundle the object; this also blames inline assembly on its source line
     "-mcode-object-version=5",  # ROCm before 6.3 rejects the default, 6
     "-gline-tables-only",  # changes no machine code, unlike -g
@@ -45,6 +45,10 @@ class Clang:
     def name(self) -> str:
         return f"{cached_file('compilers', digest(self.identity), self._write_version).read_text()} ({self.label})"
 
+    @property
+    def stands_in_for_rocm(self) -> bool:
+        return f"-isystem{HIP_HEADERS}" in self.header_flags
+
     def _write_version(self, path: Path) -> None:
         banner = process.run([*self.driver, "--version"], path.parent, Limits()).output
         version = re.search(r"(AMD )?clang version (\S+)", banner)
@@ -58,6 +62,8 @@ class Clang:
             *(f"-I{path}" for path in job.include_folders),
             *(*self.header_flags, *LIST_INPUTS, "-o", "kernel.o", str(job.source)),
         ]
+        if "-mwavefrontsize64" in job.flags:
+            command.append("-D__AMDGCN_WAVEFRONT_SIZE=64")  # warpSize reads it, and clang 22 does not define it
         step = process.run(command, folder, limits)
         inputs = self._inputs(folder / "inputs.d")
         if inputs is None and "error in backend" in step.output:

@@ -5,11 +5,22 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench.errors import CompileError
-from workbench.toolchain.includes import HIP_HEADERS, reachable, read_source
+from workbench.toolchain.includes import HIP_HEADERS, read_source
 from workbench.toolchain.job import Job
 
 USE_ROCM = 'for all of HIP, install ROCm and compile with compiler="rocm", or with the path of an installation'
-OUR_HEADERS = ("hip/hip_runtime.h", "hip/hip_fp16.h", "hip/hip_bf16.h")
+GUARD = "guard it with a macro such as __GFX11__ or __GFX12__"
+RUNTIME_HEADER = "hip/hip_runtime.h"
+# The shapes of the names that each header is the home of.
+HEADER_NAMES = {
+    "hip/hip_bfloat16.h": r"hip_bfloat16",
+    "hip/hip_bf16.h": r"(__|make_)\w*bfloat16\w*",
+    "hip/hip_fp16.h": r"half2?|(__|make_)\w*half\w*|__h(?!ip)\w+|h2?(exp|log|sin|cos|r?sqrt|rcp)\d*",
+    RUNTIME_HEADER: r"(hip[A-Z]|HIP_|__|(unsafeA|a)tomic[A-Z])\w*|(thread|block)Idx|(block|grid)Dim|warpSize|dim3"
+    r"|(make_)?(u?(char|short|int|long|longlong)|float|double)[1-4]|u?int\d+_t|size_t|INFINITY|FLT_MAX|printf"
+    r"|(f?min|f?max|f?abs|fma|r?sqrt|exp|log|pow|a?(sin|cos|tan)h?|sincos|erf|floor|ceil|round|rint|trunc)\d*f?",
+}
+OUR_HEADERS = "hip/hip_runtime.h, hip/hip_fp16.h and hip/hip_bf16.h"
 # clang writes `file:1:2: error: ...`, and NVRTC `file(1): error: ...`.
 ERROR = re.compile(
     r"^(?:(?P<file>.+?)[:(](?P<line>\d+)(?::\d+|\)): |.*?)(?:fatal |catastrophic )?error(?: #[\w-]+)?: (?P<text>.*)",
@@ -17,63 +28,65 @@ ERROR = re.compile(
 )
 CRASH_REPORT = re.compile(r"^(PLEASE submit|Stack dump|\S+: error: .*command failed).*", re.MULTILINE | re.DOTALL)
 ROCM_LIBRARY = re.compile(r"(hip|roc|amd_detail|miopen|rccl|thrust|ck|hsa)\w*[/.].*", re.IGNORECASE)
-HIP_NAME = re.compile(r"(hip|HIP|__|atomic|unsafeAtomic|make_|cooperative_groups|rocwmma)\w*")
+HOST_CALL = "call to __host__ function from"
 
 
-def failure(job: Job, output: str) -> CompileError:
+def failure(job: Job, output: str, without_rocm: bool = False) -> CompileError:
     """The first line gives the place and the cause. Advice and the compiler's own words follow."""
     first = ERROR.search(output)
     if first is None:
         return CompileError(f"{job.source.name}: the compiler crashed on {job.target}\n{output}".rstrip())
     place = f"{Path(first['file']).name}:{first['line']}" if first["file"] else job.source.name
     cause = first["text"]
-    for pattern, explain in EXPLANATIONS:
+    if HOST_CALL in output[first.end() :].partition("error:")[0]:
+        cause = cause.replace("no matching function for call to", "reference to __host__ function")
+    for pattern, explain in EXPLANATIONS + (WITHOUT_ROCM if without_rocm else ()):
         if found := re.search(pattern, cause):
             cause = explain(found[1], job) or cause
             if not first["file"]:
                 place = _first_use(found[1], job) or place
             break
+    if without_rocm and "undeclared identifier" in cause and _includes(job, RUNTIME_HEADER):
+        cause += f"\nIf that is part of HIP, the workbench's small headers lack it; {USE_ROCM}"
     return CompileError(f"{place}: {cause}\n\n{job.target}: {CRASH_REPORT.sub('', output)}".rstrip())
 
 
 def _missing_header(name: str, job: Job) -> str:
     if ROCM_LIBRARY.fullmatch(name):
-        return f"<{name}> was not found. The workbench has {', '.join(OUR_HEADERS)}; {USE_ROCM}"
+        return f"<{name}> was not found. The workbench has {OUR_HEADERS}; {USE_ROCM}"
     if re.match(r"cuda|cublas|mma\.h|cooperative_groups|cub/|device_launch", name):
-        return f"<{name}> is CUDA's: port the file with hipify, or include {', '.join(OUR_HEADERS)} in its place"
+        return f"<{name}> is CUDA's: port the file with hipify, or include {OUR_HEADERS} in its place"
     return f"{name} was not found: put it beside the source, or pass its folder in flags as -IFOLDER"
 
 
 def _undeclared(name: str, job: Job) -> str | None:
-    included = job.reachable(HIP_HEADERS)
-    for header in OUR_HEADERS:
-        if HIP_HEADERS / header not in included and _declares(HIP_HEADERS / header, name):
-            return f"{name} is not declared: add #include <{header}>"
-    if HIP_NAME.fullmatch(name) and not name.startswith("__builtin"):
+    if name.startswith("__builtin"):
+        return f"this compiler has no {name}"
+    header = next((header for header, spelling in HEADER_NAMES.items() if re.fullmatch(spelling, name)), None)
+    if header and not _includes(job, header):
+        return f"{name} is not declared: add #include <{header}>"
+    if header and _includes(job, RUNTIME_HEADER):
         return f"{name} is not declared, and the workbench's small HIP headers lack it; {USE_ROCM}"
     return None
 
 
-def _declares(header: Path, name: str) -> bool:
-    """Whether `name` is a type, macro, function or built-in variable of one of our headers."""
-    if re.fullmatch(
-        r"(threadIdx|blockIdx|blockDim|gridDim|warpSize|(make_)?(u?(char|short|int|long)|float)[1-4])", name
-    ):
-        return True
-    word = re.escape(name)
-    declaration = re.compile(rf"^(?:(?:#define|struct|using) {word}\b|\w[^=(){{\n]*[ *&]{word}\()", re.MULTILINE)
-    return any(declaration.search(read_source(file)) for file in reachable(header, [HIP_HEADERS]))
+def _includes(job: Job, header: str) -> bool:
+    return HIP_HEADERS / header in job.reachable(HIP_HEADERS)
 
 
 def _host_only(name: str, job: Job) -> str:
-    if HIP_HEADERS / OUR_HEADERS[0] not in job.reachable(HIP_HEADERS):
-        return f"{name} is a host function: mark it __device__ or, if it is a standard one, include <{OUR_HEADERS[0]}>"
-    return f"{name} is a host function: mark it __device__ if it is yours; {USE_ROCM}"
+    if not _includes(job, RUNTIME_HEADER):
+        return f"{name} is a host function: mark it __device__ or, if it is a standard one, include <{RUNTIME_HEADER}>"
+    return f"{name} is a host function. If it is yours, mark it __device__; if not, the workbench lacks it: {USE_ROCM}"
+
+
+def _no_feature(message: str, job: Job) -> str:
+    return f"{message}, which {job.target} lacks: {GUARD}"
 
 
 def _no_instruction(intrinsic: str, job: Job) -> str:
     builtin = "__builtin_amdgcn_" + intrinsic.replace(".", "_")
-    advice = "guard it with the target's macro, such as __GFX11__ or __GFX12__"
+    advice = GUARD
     if intrinsic.startswith("wmma"):
         advice = "RDNA2 has no WMMA, RDNA3's builtins end in _w32, and RDNA4's end in _w32_gfx12"
     return f"{job.target} has no instruction for {builtin} as it is used here: {advice}"
@@ -102,17 +115,19 @@ def _first_use(name: str, job: Job) -> str | None:
     return None
 
 
-EXPLANATIONS: tuple[tuple[str, Callable[[str, Job], str | None]], ...] = (
+Explanations = tuple[tuple[str, Callable[[str, Job], str | None]], ...]
+EXPLANATIONS: Explanations = (
     (r"static assertion failed(?: due to requirement '.*'|): (.+)", lambda message, job: message),
-    (r"static assertion failed with \"(.+)\"", lambda message, job: message),
-    (r"'(.+)' file not found", _missing_header),
-    (r"open source file \"(.+?)\"", _missing_header),
-    (r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'", _undeclared),
-    (r"identifier \"(\w+)\" is undefined", _undeclared),
-    (r"reference to __host__ function '(.+?)'", _host_only),
+    (r'static assertion failed with "(.+)"', lambda message, job: message),
+    (r"('.+' needs target feature .+)", _no_feature),
     (r"Cannot select: intrinsic %llvm\.amdgcn\.([\w.]+)", _no_instruction),
+    (r"undefined (?:\w+ )?symbol: (.+)", _undefined),
+)
+WITHOUT_ROCM: Explanations = (
+    (r"'(.+)' file not found", _missing_header),
+    (r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'", _undeclared),
+    (r"reference to __host__ function '(.+?)'", _host_only),
     (r"no libcall available for f?(\w+)", _no_maths),
     (r"Cannot select: .*?f64 = f(sin|cos|tan|pow|exp\w*|log\w*)", _no_maths),
     (r"Cannot select: .*?= (\S+)", lambda node, job: f"the compiler has no {job.target} instruction for {node}"),
-    (r"undefined (?:\w+ )?symbol: (.+)", _undefined),
 )

@@ -38,5 +38,9 @@ class Compiler(Protocol):
     def identity(self) -> object:
         """Changes whenever its output could."""
 
+    @property
+    def stands_in_for_rocm(self) -> bool:
+        """Whether HIP's headers and maths are ours, so that a ROCm installation would have more."""
+
     def build(self, job: Job, folder: Path, limits: Limits) -> Outcome:
         """Compile, with `folder` to write in."""

@@ -14,11 +14,13 @@ from tempfile import TemporaryDirectory
 
 from workbench.errors import WorkbenchError
 from workbench.toolchain import process
-from workbench.toolchain.includes import HIP_HEADERS
+from workbench.toolchain.includes import HIP_HEADERS, saved
 from workbench.toolchain.job import Job, Outcome
 from workbench.toolchain.process import Finished, Limits
 
 CHILD = Path(__file__).with_name("rtc_child.py")
+C_HEADERS = ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib")
+STANDARD_HEADERS = [spelling for name in C_HEADERS for spelling in (f"{name}.h", f"c{name}")]
 SEARCH_VARIABLES = ("LD_LIBRARY_PATH", "ROCM_PATH", "ROCM_HOME", "CUDA_PATH", "CUDA_HOME", "CONDA_PREFIX")
 
 
@@ -27,8 +29,8 @@ class RuntimeCompiler:
     title: str
     remedy: str
     options: tuple[str, ...]
-    stand_ins: tuple[Path, ...]  # folders of headers that it lacks
     environment: tuple[tuple[str, str], ...]
+    stands_in_for_rocm = False
 
     @cached_property
     def _library(self) -> dict[str, str]:
@@ -45,13 +47,14 @@ class RuntimeCompiler:
 
     @property
     def identity(self) -> object:
-        return self._library, self.options, self.stand_ins
+        return self._library, self.options
 
     def build(self, job: Job, folder: Path, limits: Limits) -> Outcome:
-        folders = (*job.include_folders, *self.stand_ins)
+        stand_ins = (saved(dict.fromkeys(STANDARD_HEADERS, "#include <hip/detail/rtc_standard.h>\n")), HIP_HEADERS)
+        folders = (*job.include_folders, *stand_ins)
         options = [*self.options, _architecture(job.target), *job.defines, *job.flags, *(f"-I{f}" for f in folders)]
         step = self._run(["compile", str(job.source), *options], folder, limits)
-        inputs = job.reachable(*self.stand_ins)
+        inputs = job.reachable(*stand_ins)
         if step.status == 0:
             return Outcome((folder / "kernel.bin").read_bytes(), step.output, inputs)
         header_missing = "file not found" in step.output or "open source file" in step.output
@@ -71,14 +74,12 @@ def _architecture(target: str) -> str:
 
 def nvrtc() -> RuntimeCompiler:
     options = ("-std=c++20", "-lineinfo", "-default-device")
-    return _shared(
-        "NVRTC", "pip install 'rdna-workbench[nvidia]'", options, (HIP_HEADERS / "rtc", HIP_HEADERS), _search()
-    )
+    return _shared("NVRTC", "pip install 'rdna-workbench[nvidia]'", options, _search())
 
 
 def hiprtc() -> RuntimeCompiler:
     options = ("-std=c++20", "-O3", "-gline-tables-only", "-mcode-object-version=5")
-    return _shared("hipRTC", "install ROCm's HIP runtime, or set ROCM_PATH", options, (HIP_HEADERS / "rtc",), _search())
+    return _shared("hipRTC", "install ROCm's HIP runtime, or set ROCM_PATH", options, _search())
 
 
 def _search() -> tuple[tuple[str, str], ...]:

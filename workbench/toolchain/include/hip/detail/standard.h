@@ -1,0 +1,43 @@
+// The standard headers that ROCm's bring with them, and that sources therefore leave out.
+#pragma once
+
+#include <assert.h>
+#include <float.h>
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+#include <new>
+#include <type_traits>
+#if __has_include(<__algorithm/max.h>)  // all of libc++'s <algorithm> would triple the time of a small compile
+#include <__algorithm/max.h>
+#include <__algorithm/min.h>
+#else
+#include <algorithm>
+#endif
+
+#include "qualifiers.h"
+
+// Printing takes a channel to the host that only ROCm's device libraries have, so this prints nothing.
+template <class... Values>
+__HIP_DEVICE int printf(const char*, Values...) {
+    return 0;
+}
+[[noreturn]] __HIP_DEVICE void __assert_fail(const char*, const char*, long, const char*) { __builtin_trap(); }
+[[noreturn]] __HIP_DEVICE void abort() { __builtin_trap(); }
+__HIP_DEVICE void* memcpy(void* to, const void* from, size_t bytes) { return __builtin_memcpy(to, from, bytes); }
+__HIP_DEVICE void* memset(void* to, int byte, size_t bytes) { return __builtin_memset(to, byte, bytes); }
+__HIP_DEVICE void* operator new(size_t, void* place) noexcept { return place; }
+
+namespace std {
+using ::abort, ::memcpy, ::memset, ::printf;
+}
