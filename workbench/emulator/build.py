@@ -1,0 +1,46 @@
+"""Builds the C++ core for this machine, on first use."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from workbench.cache import cached_file, digest
+from workbench.errors import CompileError
+from workbench.toolchain import process, zig
+
+SOURCES = Path(__file__).with_name("core")
+# No headers and no C runtime to build: the few libm and libc functions that the core calls are bound as it loads.
+FLAGS = (
+    *("-target", "x86_64-linux-gnu", "-march=native", "-std=c++23", "-O2", "-fPIC", "-nostdinc", "-fvisibility=hidden"),
+    *("-fno-exceptions", "-fno-rtti", "-fno-math-errno", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"),
+    *("-Wall", "-Wno-pass-failed", "-Wno-psabi"),
+)
+
+
+def build_core(extra_flags: Sequence[str] = ()) -> Path:
+    """The core as a shared library. Each source file's object is cached by itself."""
+    flags = (*FLAGS, *extra_flags)
+    processor = re.search(r"^flags.*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    headers = [header.read_bytes() for header in sorted(SOURCES.glob("*.h"))]
+    shared = digest(zig.executable().stat().st_size, processor and processor[0], flags, *headers)
+    keys = {source: digest(shared, source.read_bytes()) for source in sorted(SOURCES.glob("*.cpp"))}
+
+    def compile_source(source: Path) -> Path:
+        name = f"{source.stem}-{keys[source]}.o"
+        return cached_file("emulator", name, lambda output: _zig(output, "clang", *flags, "-c", source))
+
+    def link(library: Path) -> None:
+        print("building the emulator's core for this machine, once", file=sys.stderr, flush=True)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            _zig(library, "ld.lld", "-shared", "-Bsymbolic", *pool.map(compile_source, keys))
+
+    return cached_file("emulator", f"core-{digest(*keys.values())}.so", link)
+
+
+def _zig(output: Path, *arguments: str | Path) -> None:
+    step = process.run([zig.executable(), *arguments, "-o", output], output.parent, process.Limits(seconds=600))
+    if step.status:
+        raise CompileError(f"the emulator's core does not build on this machine:\n{step.output}")

@@ -1,0 +1,94 @@
+// Branches, calls, the execution mask, barriers, waits and the mode register.
+#include "operands.h"
+
+INSTRUCTION(s_nop) {}
+INSTRUCTION(s_endpgm) { w.state = Wave::ENDED; }
+INSTRUCTION(s_barrier) { w.state = Wave::AT_BARRIER; }
+INSTRUCTION(s_trap) { stop(w, i, TRAP); }
+INSTRUCTION(unsupported) { stop(w, i, UNSUPPORTED); }
+INSTRUCTION(outside_code) { stop(w, i, BAD_JUMP); }
+INSTRUCTION(acquire_fence) { w.ordered |= w.acquiring; }
+
+#define BRANCH(name, condition)                              \
+    INSTRUCTION(name) {                                      \
+        if (condition) w.next = w.machine->program + i.link; \
+    }
+BRANCH(s_branch, true)
+BRANCH(s_cbranch_scc0, !w.scc)
+BRANCH(s_cbranch_scc1, w.scc)
+BRANCH(s_cbranch_vccz, !w.s[VCC])
+BRANCH(s_cbranch_vccnz, w.s[VCC])
+BRANCH(s_cbranch_execz, !w.exec())
+BRANCH(s_cbranch_execnz, w.exec())
+
+constexpr u64 CODE_START = region_address(CODE_REGION);
+
+static void jump(Wave& w, Instruction& i, u64 target) {
+    Instruction* program = w.machine->program;
+    u32 low = 0, high = w.machine->rows - 1;  // the last row is `outside_code`
+    while (low < high) {
+        u32 middle = (low + high) / 2;
+        if (CODE_START + program[middle].address < target)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (CODE_START + program[low].address == target)
+        w.next = program + low;
+    else
+        stop(w, i, BAD_JUMP, target);
+}
+INSTRUCTION(s_getpc_b64) { store(&w.s[i.dst.index], CODE_START + i.next_address); }
+INSTRUCTION(s_setpc_b64) { jump(w, i, read_scalar64(w, i.src[0], UNSIGNED64)); }
+INSTRUCTION(s_swappc_b64) { s_setpc_b64(w, i), s_getpc_b64(w, i); }
+INSTRUCTION(s_call_b64) { s_branch(w, i), s_getpc_b64(w, i); }
+
+#define SAVE_EXEC(name, formula)                              \
+    INSTRUCTION(name) {                                       \
+        u32 mask = read_scalar(w, i.src[0]), exec = w.exec(); \
+        w.s[i.dst.index] = exec;                              \
+        w.scc = w.exec() = formula;                           \
+    }
+SAVE_EXEC(s_and_saveexec_b32, (mask & exec))
+SAVE_EXEC(s_or_saveexec_b32, mask | exec)
+SAVE_EXEC(s_xor_saveexec_b32, mask ^ exec)
+SAVE_EXEC(s_nand_saveexec_b32, ~(mask& exec))
+SAVE_EXEC(s_nor_saveexec_b32, ~(mask | exec))
+SAVE_EXEC(s_xnor_saveexec_b32, ~(mask ^ exec))
+SAVE_EXEC(s_and_not0_saveexec_b32, (~mask & exec))
+SAVE_EXEC(s_and_not1_saveexec_b32, (mask & ~exec))
+SAVE_EXEC(s_or_not0_saveexec_b32, ~mask | exec)
+SAVE_EXEC(s_or_not1_saveexec_b32, mask | ~exec)
+INSTRUCTION(s_and_not0_wrexec_b32) { w.scc = w.s[i.dst.index] = w.exec() = ~read_scalar(w, i.src[0]) & w.exec(); }
+INSTRUCTION(s_and_not1_wrexec_b32) { w.scc = w.s[i.dst.index] = w.exec() = read_scalar(w, i.src[0]) & ~w.exec(); }
+
+constexpr u32 MOST_COVER_CYCLES = 2000;  // more work than this hides any latency
+
+// Memory answers at once, so a wait only counts round trips. `variant` has a byte for each queue: how many of its
+// requests may stay outstanding, or 255.
+INSTRUCTION(s_waitcnt) {
+    if (w.machine->replay.active) return;
+    u8 memory = i.variant, lds = i.variant >> 8, scalar = i.variant >> 16;
+    if (memory != 255 && w.memory.wait_until(memory)) {
+        u32 cover = w.valu_clock - w.issue_clocks[(w.memory.issued - memory) % 64];
+        ++i.counters.memory_waits;
+        i.counters.first_touch_waits += w.first_touch;
+        i.counters.memory_wait_cover_cycles += min(cover, MOST_COVER_CYCLES);
+        w.first_touch = false;
+    }
+    if (lds != 255) i.counters.lds_waits += w.lds.wait_until(lds);
+    if (scalar != 255) i.counters.scalar_waits += w.scalar.wait_until(scalar);
+}
+
+// The field of MODE is `width` bits from bit `offset`. Its low four bits choose the rounding.
+INSTRUCTION(get_mode) { w.s[i.dst.index] = w.mode >> i.offset & ~0u >> (32 - i.width); }
+INSTRUCTION(set_mode) {
+    u32 field = ~0u >> (32 - i.width) << i.offset;
+    w.mode = (w.mode & ~field) | (read_scalar(w, i.src[0]) << i.offset & field);
+    if (w.mode & 15) stop(w, i, UNSUPPORTED);
+}
+// Time is the workgroup's count of steps, which is enough for a loop that waits on a clock to end.
+INSTRUCTION(read_clock) {
+    w.s[i.dst.index] = w.machine->steps + i.counters.executions;
+    if (i.dst.count == 2) w.s[i.dst.index + 1] = 0;
+}

@@ -1,0 +1,100 @@
+// Instructions that move data between lanes, or between registers chosen at run time.
+#include "operands.h"
+
+enum : u32 { FETCH_INACTIVE = 1, ZERO_INVALID = 2 };  // bits of `variant`: fi and bound_ctrl
+
+// Each lane takes `values` of the lane that `from` names. Returns the lanes whose source was valid; others get 0.
+template <class From>
+INLINE static u32 gather(const Row& values, u32 readable, From from, Row& taken) {
+    u32 valid = 0;
+    for (int lane = 0; lane < LANES; ++lane) {
+        u32 source = from(lane);
+        bool ok = source < LANES && readable >> source & 1;
+        taken[lane] = ok ? values[source] : 0;
+        valid |= u32(ok) << lane;
+    }
+    return valid;
+}
+INLINE static u32 readable(Wave& w, const Instruction& i) { return i.variant & FETCH_INACTIVE ? ALL_LANES : w.exec(); }
+
+// DPP is three steps: this one, which also masks off the lanes that will not write, the operation, and `end_dpp`.
+INSTRUCTION(begin_dpp) {
+    u32 valid = gather(w.v[i.src[0].index], readable(w, i), [&](int lane) { return i.lanes[lane]; }, w.v[i.dst.index]);
+    w.saved_exec = w.exec();
+    w.exec() &= u32(i.offset) & (i.variant & ZERO_INVALID ? ALL_LANES : valid);
+}
+INSTRUCTION(end_dpp) { w.exec() = w.saved_exec; }
+
+template <class Selector>
+INLINE static void permute_rows(Wave& w, Instruction& i, u32 other_row, Selector selector) {
+    Row taken;
+    auto from = [&](int lane) { return ((lane & 16) ^ other_row) | (selector(lane) & 15); };
+    u32 valid = gather(w.v[i.src[0].index], readable(w, i), from, taken);
+    blend(w.v[i.dst.index], taken, w.exec() & (i.variant & ZERO_INVALID ? ALL_LANES : valid));
+}
+static void permute_by_nibbles(Wave& w, Instruction& i, u32 other_row) {
+    u64 nibbles = u64(read_scalar(w, i.src[2])) << 32 | read_scalar(w, i.src[1]);
+    permute_rows(w, i, other_row, [&](int lane) { return u32(nibbles >> lane % 16 * 4); });
+}
+static void permute_by_register(Wave& w, Instruction& i, u32 other_row) {
+    permute_rows(w, i, other_row, [&](int lane) { return w.v[i.src[1].index][lane]; });
+}
+INSTRUCTION(v_permlane16_b32) { permute_by_nibbles(w, i, 0); }
+INSTRUCTION(v_permlanex16_b32) { permute_by_nibbles(w, i, 16); }
+INSTRUCTION(v_permlane16_var_b32) { permute_by_register(w, i, 0); }
+INSTRUCTION(v_permlanex16_var_b32) { permute_by_register(w, i, 16); }
+
+// These go through the LDS crossbar, for a cycle, without touching its memory.
+static void finish_exchange(Wave& w, Instruction& i, const Row& taken) {
+    blend(w.v[i.dst.index], taken, w.exec());
+    ++w.lds.issued;
+    i.counters.lds_cycles += !w.machine->replay.active;
+}
+INLINE static u32 addressed_lane(Wave& w, Instruction& i, int lane) {
+    return (w.v[i.src[0].index][lane] + i.offset) / 4 % LANES;
+}
+INSTRUCTION(ds_swizzle_b32) {
+    Row taken;
+    gather(w.v[i.src[0].index], w.exec(), [&](int lane) { return i.lanes[lane]; }, taken);
+    finish_exchange(w, i, taken);
+}
+INSTRUCTION(ds_bpermute_b32) {
+    Row taken;
+    gather(w.v[i.src[1].index], readable(w, i), [&](int lane) { return addressed_lane(w, i, lane); }, taken);
+    finish_exchange(w, i, taken);
+}
+INSTRUCTION(ds_permute_b32) {
+    Row taken = {};
+    EACH_LANE_OF(w.exec()) taken[addressed_lane(w, i, lane)] = w.v[i.src[1].index][lane];
+    finish_exchange(w, i, taken);
+}
+
+INSTRUCTION(v_readfirstlane_b32) { w.s[i.dst.index] = Source<u32>(w, i.src[0])[max(first_one(w.exec()), 0)]; }
+INSTRUCTION(v_readlane_b32) { w.s[i.dst.index] = w.v[i.src[0].index][read_scalar(w, i.src[1]) % LANES]; }
+INSTRUCTION(v_writelane_b32) { w.v[i.dst.index][read_scalar(w, i.src[1]) % LANES] = read_scalar(w, i.src[0]); }
+INSTRUCTION(v_mbcnt_lo_u32_b32) {
+    Source<u32> mask(w, i.src[0]), base(w, i.src[1]);
+    Row counts;
+    EACH_LANE counts[lane] = __builtin_popcount(mask[lane] & low_bits(lane)) + base[lane];
+    write_row(w, i, BITS32, counts);
+}
+VECTOR(u32, v_mbcnt_hi_u32_b32, u32, u32 base) { return base; }
+
+// m0 indexes the registers.
+static void move_relative(Wave& w, Instruction& i, u32 dst_offset, u32 src_offset) {
+    u64 to = u64(i.dst.index) + dst_offset, from = u64(i.src[0].index) + src_offset;
+    if (max(to, from) >= w.machine->vgprs && (dst_offset | src_offset)) {
+        // The hardware reads v0 instead and drops the write; compilers rely on that for indices that go unused.
+        if (dst_offset) return;
+        from = 0;
+    }
+    Row values;
+    if (src_offset)
+        values = w.v[from];
+    else
+        read_row(w, i.src[0], BITS32, values);
+    blend(w.v[to], values, w.exec());
+}
+INSTRUCTION(v_movrels_b32) { move_relative(w, i, 0, w.s[M0]); }
+INSTRUCTION(v_movreld_b32) { move_relative(w, i, w.s[M0], 0); }
+INSTRUCTION(v_movrelsd_b32) { move_relative(w, i, w.s[M0], w.s[M0]); }

@@ -1,0 +1,47 @@
+// Dot products within a lane.
+#include "operands.h"
+
+template <int bits, bool is_signed>
+INLINE static i32 element(u32 packed, int index) {
+    return is_signed ? sign_extend(packed >> index * bits, bits) : packed >> index * bits & low_bits(bits);
+}
+template <int bits, bool signed_a, bool signed_b>
+INLINE static i64 dot(u32 a, u32 b) {
+    i32 sum = 0;
+#pragma unroll
+    for (int e = 0; e < 32 / bits; ++e) sum += element<bits, signed_a>(a, e) * element<bits, signed_b>(b, e);
+    return sum;
+}
+
+// The decoder turns the `iu` forms into one of these, by their neg_lo bits.
+SATURATING(i32, v_dot4_i32_i8, (dot<8, true, true>(a, b) + c), u32 a, u32 b, i32 c)
+SATURATING(i32, v_dot4_i32_i8_u8, (dot<8, true, false>(a, b) + c), u32 a, u32 b, i32 c)
+SATURATING(i32, v_dot4_i32_u8_i8, (dot<8, false, true>(a, b) + c), u32 a, u32 b, i32 c)
+SATURATING(i32, v_dot4_i32_u8, (dot<8, false, false>(a, b) + c), u32 a, u32 b, i32 c)
+SATURATING(u32, v_dot4_u32_u8, (dot<8, false, false>(a, b) + c), u32 a, u32 b, u32 c)
+SATURATING(i32, v_dot8_i32_i4, (dot<4, true, true>(a, b) + c), u32 a, u32 b, i32 c)
+SATURATING(i32, v_dot8_i32_i4_u4, (dot<4, true, false>(a, b) + c), u32 a, u32 b, i32 c)
+SATURATING(i32, v_dot8_i32_u4_i4, (dot<4, false, true>(a, b) + c), u32 a, u32 b, i32 c)
+SATURATING(i32, v_dot8_i32_u4, (dot<4, false, false>(a, b) + c), u32 a, u32 b, i32 c)
+SATURATING(u32, v_dot8_u32_u4, (dot<4, false, false>(a, b) + c), u32 a, u32 b, u32 c)
+SATURATING(i32, v_dot2_i32_i16, i64(a.low) * b.low + i64(a.high) * b.high + c, Pair<i16> a, Pair<i16> b, i32 c)
+SATURATING(u32, v_dot2_u32_u16, i64(a.low) * b.low + i64(a.high) * b.high + c, Pair<u16> a, Pair<u16> b, u32 c)
+
+template <class T>
+INLINE static f32 dot(Pair<T> a, Pair<T> b, f32 c) {
+    return fused(a.high, b.high, fused(a.low, b.low, c));
+}
+VECTOR(f32, v_dot2_f32_f16, Pair<f16> a, Pair<f16> b, f32 c) { return dot(a, b, c); }
+VECTOR(f32, v_dot2_f32_bf16, Pair<bf16> a, Pair<bf16> b, f32 c) { return dot(a, b, c); }
+VECTOR(f16, v_dot2_f16_f16, Pair<f16> a, Pair<f16> b, f16 c) { return dot(a, b, c); }
+VECTOR(bf16, v_dot2_bf16_bf16, Pair<bf16> a, Pair<bf16> b, bf16 c) { return dot(a, b, c); }
+
+template <auto decode_a, auto decode_b>
+INLINE static f32 dot(u32 a, u32 b, f32 c) {
+    for (int by = 0; by < 32; by += 8) c += decode_a(a >> by) * decode_b(b >> by);
+    return c;
+}
+VECTOR(f32, v_dot4_f32_fp8_fp8, u32 a, u32 b, f32 c) { return dot<from_fp8, from_fp8>(a, b, c); }
+VECTOR(f32, v_dot4_f32_fp8_bf8, u32 a, u32 b, f32 c) { return dot<from_fp8, from_bf8>(a, b, c); }
+VECTOR(f32, v_dot4_f32_bf8_fp8, u32 a, u32 b, f32 c) { return dot<from_bf8, from_fp8>(a, b, c); }
+VECTOR(f32, v_dot4_f32_bf8_bf8, u32 a, u32 b, f32 c) { return dot<from_bf8, from_bf8>(a, b, c); }

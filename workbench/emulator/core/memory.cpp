@@ -1,0 +1,225 @@
+// Global, flat, buffer, scratch and scalar memory: addresses, bounds and cache lines.
+#include "access.h"
+
+namespace {
+
+constexpr u32 PAGE_LINES = 32;
+
+struct Place {
+    u32 region;
+    u64 offset;  // wraps below the region's start
+};
+INLINE Place locate(const Machine& m, u64 address) {
+    u64 region = address >> REGION_SHIFT;
+    return {u32(region < m.region_count ? region : NULL_REGION), address % (1ul << REGION_SHIFT) - REGION_START};
+}
+
+// Returns whether this instruction had not touched the line yet.
+INLINE bool touch(Machine& m, Region& region, u64 line) {
+    Page& page = region.pages[line / PAGE_LINES];
+    u32 bit = 1u << line % PAGE_LINES;
+    u32 by_workgroup = page.workgroup == m.workgroup_stamp ? page.workgroup_lines : 0;
+    u32 by_access = page.access == m.access_stamp ? page.access_lines : 0;
+    page = {m.workgroup_stamp, by_workgroup | bit, m.access_stamp, by_access | bit};
+    region.footprint_lines += !(by_workgroup & bit);
+    return !(by_access & bit);
+}
+
+u32 distinct_bytes(const Access& access, u32 width) {
+    u32 sorted[LANES], count = 0;
+    EACH_LANE_OF(access.lanes) {
+        u32 at = count++, offset = access.offsets[lane];
+        for (; at && sorted[at - 1] > offset; --at) sorted[at] = sorted[at - 1];
+        sorted[at] = offset;
+    }
+    u32 bytes = width;
+    for (u32 n = 1; n < count; ++n) bytes += min(sorted[n] - sorted[n - 1], width);
+    return bytes;
+}
+
+void count_traffic(Wave& w, Instruction& i, Region& region, u64 start, const Access& access) {
+    Machine& m = *w.machine;
+    u64 footprint = region.footprint_lines;
+    u32 width = i.width, lines = 0;
+    u32 first[LANES + 1];
+    EACH_LANE first[lane + 1] = access.offsets[lane] / LINE_BYTES;
+    first[0] = 0;
+    u32 repeats = lanes_where([&](int lane) { return first[lane + 1] == first[lane]; }) & access.lanes << 1;
+    u32 straddles = lanes_where([&](int lane) { return access.offsets[lane] % LINE_BYTES + width > LINE_BYTES; });
+    ++m.access_stamp;
+    EACH_LANE_OF(access.lanes & ~repeats) lines += touch(m, region, start / LINE_BYTES + first[lane + 1]);
+    EACH_LANE_OF(access.lanes & straddles) lines += touch(m, region, start / LINE_BYTES + first[lane + 1] + 1);
+    w.first_touch |= region.footprint_lines != footprint && i.dst.kind == Operand::VGPR;
+    i.counters.line_bytes += lines * LINE_BYTES;
+    i.counters.used_bytes += cost_of_pattern(m.sites[i.link], access, 0, [&] { return distinct_bytes(access, width); });
+    (direction(i) == LOAD ? i.counters.load_bytes : i.counters.store_bytes) += count_ones(access.lanes) * width;
+}
+
+// A replay leaves memory as it is, and only notes what would have been written.
+void note_effects(Wave& w, Instruction& i, const Access& access) {
+    u64& effects = w.machine->replay.effects;
+    EACH_LANE_OF(access.lanes) {
+        u8 bytes[16];
+        stored_bytes(w, i, 0, lane, bytes);
+        effects =
+            hash(hash(hash(effects, u64(access.base + access.offsets[lane])), load<u64>(bytes)), load<u64>(bytes + 8));
+    }
+    if (i.dst.kind == Operand::VGPR) load_lanes(w, i, access);
+}
+
+void access_scratch(Wave& w, Instruction& i, Access& access) {
+    Machine& m = *w.machine;
+    if (u32 outside = drop_outside(access, i.width, m.scratch_bytes)) {
+        report(w, i, SCRATCH_ACCESS, first_one(outside), access.offsets[first_one(outside)]);
+        load_zeros(w, i, outside);
+    }
+    access.base = m.scratch + u64(w.index) * LANES * m.scratch_bytes;
+    EACH_LANE access.offsets[lane] += lane * m.scratch_bytes;
+    if (!m.replay.active) i.counters.scratch_bytes += count_ones(access.lanes) * i.width;
+    transfer(w, i, access);
+}
+
+// The lanes' addresses share their upper half, `start`.
+void access_global(Wave& w, Instruction& i, u64 start, Access& access) {
+    Machine& m = *w.machine;
+    auto [index, offset] = locate(m, start);
+    Region& region = m.regions[index];
+    bool writes = direction(i) != LOAD;
+    u64 size = offset > region.size || (writes && !region.writable) ? 0 : region.size - offset;
+    if (u32 outside = drop_outside(access, i.width, size)) {
+        u32 lane = first_one(outside);
+        bool inside = offset + access.offsets[lane] < region.size;
+        Cause cause = !writes ? GLOBAL_READ : inside && !region.writable ? READ_ONLY : GLOBAL_WRITE;
+        report(w, i, cause, lane, start + access.offsets[lane]);
+        load_zeros(w, i, outside);
+    }
+    if (!access.lanes) return;
+    access.base = region.data + offset;
+    if (m.replay.active && writes) return note_effects(w, i, access);
+    if (writes) m.replay.signature += access.lanes;
+    if (!m.replay.active) count_traffic(w, i, region, offset, access);
+    transfer(w, i, access);
+}
+
+// Serves the lanes in groups whose addresses share their upper half; nearly always there is one.
+void access_anywhere(Wave& w, Instruction& i, const Row& low, const Row& high, u32 lanes, bool flat) {
+    while (lanes) {
+        u32 upper = high[first_one(lanes)];
+        Access access{nullptr, low, lanes & lanes_where([&](int lane) { return high[lane] == upper; })};
+        lanes &= ~access.lanes;
+        Place place = locate(*w.machine, u64(upper) << 32);
+        bool aperture = flat && place.offset == 0;
+        if (aperture && place.region == LDS_REGION)
+            access_lds(w, i, access);
+        else if (aperture && place.region == SCRATCH_REGION)
+            access_scratch(w, i, access);
+        else
+            access_global(w, i, u64(upper) << 32, access);
+    }
+}
+
+// base + the lanes' 64-bit addresses, or their 32-bit offsets if there is no `upper`.
+INLINE void access_at(Wave& w, Instruction& i, u64 base, const Row& lower, const Row* upper, u32 lanes, bool flat) {
+    Row low, high;
+    u32 base_low = base, base_high = base >> 32;
+    EACH_LANE low[lane] = lower[lane] + base_low, high[lane] = base_high + (low[lane] < base_low);
+    if (upper) EACH_LANE high[lane] += (*upper)[lane];
+    access_anywhere(w, i, low, high, lanes, flat);
+}
+
+INLINE void issue(Wave& w, const Instruction& i) {
+    if (i.dst.kind == Operand::VGPR) w.issue_clocks[++w.memory.issued % 64] = w.valu_clock;
+}
+
+INLINE void global_or_flat(Wave& w, Instruction& i, bool flat) {
+    const Row* address = &w.v[i.src[0].index];
+    bool has_base = i.src[1].kind == Operand::SGPR;
+    u64 base = (has_base ? load<u64>(&w.s[i.src[1].index]) : 0) + i.offset;
+    access_at(w, i, base, address[0], has_base ? nullptr : address + 1, w.exec(), flat);
+    issue(w, i);
+}
+
+}  // namespace
+
+INSTRUCTION(global_access) { global_or_flat(w, i, false); }
+INSTRUCTION(flat_access) { global_or_flat(w, i, true); }
+
+INSTRUCTION(scratch_access) {
+    Access access{nullptr, {}, w.exec()};
+    Source<u32> address(w, i.src[0]);
+    u32 base = read_scalar(w, i.src[1]) + i.offset;
+    EACH_LANE access.offsets[lane] = address[lane] + base;
+    access_scratch(w, i, access);
+    issue(w, i);
+}
+
+// src[1] is the resource. `lanes[0]` and `lanes[1]` are idxen and offen.
+INSTRUCTION(buffer_access) {
+    const u32* resource = &w.s[i.src[1].index];
+    u64 base = load<u64>(resource) % (1ul << 48);
+    u32 stride = resource[1] >> 16 & 0x3fff, records = resource[2], scalar_offset = read_scalar(w, i.src[3]);
+    bool indexed = i.lanes[0], offset = i.lanes[1];
+    const Row* address = &w.v[i.src[0].index];
+    Access access{nullptr, {}, w.exec()};
+    EACH_LANE access.offsets[lane] = (offset ? address[indexed][lane] : 0) + i.offset;
+    issue(w, i);
+    if (locate(*w.machine, base).region ==
+        SCRATCH_REGION) {  // RDNA2's stack, whose pointer counts a whole wave's bytes
+        EACH_LANE access.offsets[lane] += (u32(base) + scalar_offset) / LANES;
+        return access_scratch(w, i, access);
+    }
+    // Past the resource's own range, loads give 0 and stores are dropped: kernels use that on purpose.
+    u32 inside = 0, straddling = 0;
+    EACH_LANE_OF(access.lanes) {
+        u32 index = indexed ? address[0][lane] : 0;
+        u64 start = u64(access.offsets[lane]) + scalar_offset;
+        if (stride ? index < records : start + i.width <= records)
+            inside |= 1u << lane;
+        else if (!stride && start + 4 <= records)
+            straddling |= 1u << lane;
+        access.offsets[lane] += index * stride;
+    }
+    load_zeros(w, i, access.lanes & ~inside);
+    access_at(w, i, base + scalar_offset, access.offsets, nullptr, inside, false);
+    u8 width = i.width;
+    EACH_LANE_OF(i.combine ? 0 : straddling) {  // the range is checked dword by dword
+        i.width = (records - scalar_offset - access.offsets[lane]) / 4 * 4;
+        access_at(w, i, base + scalar_offset, access.offsets, nullptr, 1u << lane, false);
+    }
+    i.width = width;
+}
+
+// RDNA4's transposing loads: each eight lanes exchange an 8 x 8 block of elements.
+INSTRUCTION(global_load_transposed) {
+    global_or_flat(w, i, false);
+    Row* registers = &w.v[i.dst.index];
+    u32 bytes = i.width / 8;
+    u8 loaded[LANES][16];
+    EACH_LANE_OF(ALL_LANES) for (u32 d = 0; d < i.width / 4u; ++d) store(loaded[lane] + 4 * d, registers[d][lane]);
+    EACH_LANE_OF(ALL_LANES) {
+        u8 elements[16];
+        for (u32 b = 0; b < i.width; ++b) elements[b] = loaded[(lane & ~7) + b / bytes][lane % 8 * bytes + b % bytes];
+        for (u32 d = 0; d < i.width / 4u; ++d) registers[d][lane] = load<u32>(elements + 4 * d);
+    }
+}
+
+// Compilers round a scalar load up to a power of two when its alignment makes that safe. So one that starts inside a
+// buffer may run on to the next such boundary, and reads zeros there.
+INSTRUCTION(s_load) {
+    Machine& m = *w.machine;
+    u64 address = load<u64>(&w.s[i.src[0].index]) + read_scalar(w, i.src[1]) + i.offset;
+    address &= ~u64(min<u32>(i.width, 4) - 1);
+    auto [index, offset] = locate(m, address);
+    Region& region = m.regions[index];
+    u32 available = offset < region.size ? min<u64>(region.size - offset, i.width) : 0;
+    bool widened = address % i.width == 0 && (i.width == 4 ? available > 0 : available > i.width / 2u);
+    if (available < i.width && !widened) report(w, i, GLOBAL_READ, max(first_one(w.exec()), 0), address);
+    u32* to = &w.s[i.dst.index];
+    for (u32 d = 0; d < (i.width + 3u) / 4; ++d) to[d] = 0;
+    if (available) __builtin_memcpy(to, region.data + offset, available);
+    if (i.variant) *to = sign_extend(*to, 8 * i.width);
+    ++w.scalar.issued;
+    if (!available || m.replay.active) return;
+    touch(m, region, offset / LINE_BYTES);
+    touch(m, region, (offset + available - 1) / LINE_BYTES);
+}

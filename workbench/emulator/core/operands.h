@@ -1,0 +1,209 @@
+// Reads and writes operands by type, so that an instruction's semantics are a plain function of one lane.
+#pragma once
+
+#include "machine.h"
+
+// One lane's bit of a mask in an SGPR.
+struct Flag {
+    u32 set;
+    INLINE Flag(bool set) : set(set) {}
+    INLINE operator u32() const { return set; }
+};
+// An f32 or either half of a register, as op_sel_hi says.
+struct Mixed {
+    f32 value;
+    INLINE operator f32() const { return value; }
+};
+// A result, and a bit for the instruction's second destination.
+template <class T>
+struct Flagged {
+    T value;
+    bool flag;
+};
+
+// Decides how a constant is encoded, and where the sign is.
+enum Encoding { BITS32, FLOAT32, BITS16, FLOAT16, BFLOAT16, UNSIGNED64, SIGNED64, FLOAT64 };
+template <class T>
+constexpr Encoding ENCODING = __is_same(T, f32)    ? FLOAT32
+                              : __is_same(T, f16)  ? FLOAT16
+                              : __is_same(T, bf16) ? BFLOAT16
+                              : __is_same(T, f64)  ? FLOAT64
+                              : __is_same(T, i64)  ? SIGNED64
+                              : sizeof(T) == 8     ? UNSIGNED64
+                              : sizeof(T) == 2     ? BITS16
+                                                   : BITS32;
+
+u64 read_scalar64(const Wave& w, const Operand& operand, Encoding encoding);
+void read_row(const Wave& w, const Operand& operand, Encoding encoding, Row& row);
+void read_rows(const Wave& w, const Operand& operand, Encoding encoding, Row& low, Row& high);
+void read_floats16(const Wave& w, const Operand& operand, Encoding encoding, Row& row);
+void write_row(Wave& w, const Instruction& i, Encoding encoding, Row& row);
+void write_rows(Wave& w, const Instruction& i, Encoding encoding, Row& low, Row& high);
+void write_pairs(Wave& w, const Instruction& i, Encoding encoding, Row& low, Row& high);
+void widen_halves(const Row& halves, u32 shift, Row& floats);
+void narrow_to_halves(Row& row);
+
+INLINE u32 read_scalar(const Wave& w, const Operand& operand) {
+    return operand.kind == Operand::SGPR ? w.s[operand.index] : operand.kind == Operand::SCC ? w.scc : operand.value;
+}
+INLINE void blend(Row& to, const Row& from, u32 lanes) {
+    EACH_LANE to[lane] = lanes & 1u << lane ? from[lane] : to[lane];
+}
+// The lanes for which `test(lane)` holds.
+template <class Test>
+INLINE u32 lanes_where(Test test) {
+    u32 lanes = 0;
+    EACH_LANE lanes |= test(lane) ? 1u << lane : 0;
+    return lanes;
+}
+
+template <class T>
+INLINE T from_bits(u32 bits) {
+    if constexpr (__is_integral(T))
+        return T(bits);
+    else
+        return T{as<f32>(bits)};
+}
+template <class T>
+INLINE u32 to_bits(T value) {
+    if constexpr (__is_integral(T))
+        return u32(value);
+    else
+        return as<u32>(f32(value));
+}
+
+template <class T>
+struct Source {
+    Row copy;
+    const Row* row = &copy;
+    INLINE Source(const Wave& w, const Operand& operand) {
+        if (ENCODING<T> == FLOAT16 || ENCODING<T> == BFLOAT16)
+            read_floats16(w, operand, ENCODING<T>, copy);
+        else if (operand.plain() && !(ENCODING<T> == FLOAT32 && w.flushes()))
+            row = &w.v[operand.index];
+        else
+            read_row(w, operand, ENCODING<T>, copy);
+    }
+    INLINE T operator[](int lane) const { return from_bits<T>((*row)[lane]); }
+};
+template <class T>
+concept Wide = __is_same(T, u64) || __is_same(T, i64) || __is_same(T, f64);
+template <Wide T>
+struct Source<T> {
+    Row copy[2];
+    const Row* rows = copy;
+    INLINE Source(const Wave& w, const Operand& operand) {
+        if (operand.plain())
+            rows = &w.v[operand.index];
+        else
+            read_rows(w, operand, ENCODING<T>, copy[0], copy[1]);
+    }
+    INLINE T operator[](int lane) const { return as<T>(u64(rows[1][lane]) << 32 | rows[0][lane]); }
+};
+template <>
+struct Source<Flag> {
+    u32 mask;
+    INLINE Source(const Wave& w, const Operand& operand) : mask(read_scalar(w, operand)) {}
+    INLINE Flag operator[](int lane) const { return (mask & 1u << lane) != 0; }
+};
+template <>
+struct Source<Mixed> {
+    Row row;
+    INLINE Source(const Wave& w, const Operand& operand) {
+        if (operand.modifiers & Operand::HALF)
+            read_floats16(w, operand, FLOAT16, row);
+        else
+            read_row(w, operand, FLOAT32, row);
+    }
+    INLINE Mixed operator[](int lane) const { return {as<f32>(row[lane])}; }
+};
+INLINE Operand high_half(Operand operand) {
+    operand.modifiers = Operand::SELECT | operand.high_negate;
+    operand.shift = operand.high_shift;
+    operand.bits = 16;
+    return operand;
+}
+template <class T>
+struct Source<Pair<T>> {
+    Source<T> low, high;
+    INLINE Source(const Wave& w, const Operand& operand) : low(w, operand), high(w, high_half(operand)) {}
+    INLINE Pair<T> operator[](int lane) const { return {low[lane], high[lane]}; }
+};
+
+template <class T>
+struct Result {
+    Row copy;
+    Row* row = &copy;
+    INLINE Result(Wave& w, const Instruction& i) {
+        bool whole = ENCODING<T> == BITS32 || (ENCODING<T> == FLOAT32 && !(i.clamp | i.scale | w.flushes()));
+        if (whole && i.dst.plain() && w.exec() == ALL_LANES) row = &w.v[i.dst.index];
+    }
+    INLINE void set(int lane, T value) { (*row)[lane] = to_bits(value); }
+    INLINE void write(Wave& w, const Instruction& i) {
+        if (row == &copy) write_row(w, i, ENCODING<T>, copy);
+    }
+};
+template <Wide T>
+struct Result<T> {
+    Row low, high;
+    INLINE Result(Wave&, const Instruction&) {}
+    INLINE void set(int lane, T value) { low[lane] = as<u64>(value), high[lane] = as<u64>(value) >> 32; }
+    INLINE void write(Wave& w, const Instruction& i) { write_rows(w, i, ENCODING<T>, low, high); }
+};
+template <class T>
+struct Result<Pair<T>> {
+    Row low, high;
+    INLINE Result(Wave&, const Instruction&) {}
+    INLINE void set(int lane, Pair<T> pair) { low[lane] = to_bits(pair.low), high[lane] = to_bits(pair.high); }
+    INLINE void write(Wave& w, const Instruction& i) { write_pairs(w, i, ENCODING<T>, low, high); }
+};
+template <>
+struct Result<Flag> {
+    u32 mask = 0;
+    INLINE Result(Wave&, const Instruction&) {}
+    INLINE void set(int lane, Flag flag) { mask |= flag ? 1u << lane : 0; }
+    INLINE void write(Wave& w, const Instruction& i) { w.s[i.dst.index] = mask & w.exec(); }
+};
+template <class T>
+struct Result<Flagged<T>> {
+    Result<T> values;
+    u32 mask = 0;
+    INLINE Result(Wave& w, const Instruction& i) : values(w, i) {}
+    INLINE void set(int lane, Flagged<T> result) {
+        values.set(lane, result.value), mask |= result.flag ? 1u << lane : 0;
+    }
+    INLINE void write(Wave& w, const Instruction& i) { values.write(w, i), w.s[i.carry.index] = mask & w.exec(); }
+};
+
+// Applies `function` to each lane. Its signature says how to read the sources and write the result.
+template <auto function, class Signature = decltype(function)>
+struct Lanewise;
+template <auto function, class R, class... Arguments>
+struct Lanewise<function, R (*)(Arguments...)> {
+    INLINE Lanewise(Wave& w, const Instruction& i, const Source<Arguments>&... sources) {
+        Result<R> result(w, i);
+        EACH_LANE result.set(lane, function(sources[lane]...));
+        result.write(w, i);
+    }
+    INLINE static void run(Wave& w, const Instruction& i) {
+        const Operand* operand = i.src;
+        Lanewise{w, i, Source<Arguments>(w, *operand++)...};  // braces evaluate in order
+    }
+    INLINE static Pair<R> on_pairs(Pair<Arguments>... pairs) {
+        return {function(pairs.low...), function(pairs.high...)};
+    }
+};
+
+#define VECTOR(Type, name, ...)                             \
+    INLINE static Type lane_##name(__VA_ARGS__);            \
+    INSTRUCTION(name) { Lanewise<lane_##name>::run(w, i); } \
+    INLINE static Type lane_##name(__VA_ARGS__)
+
+// The VOP3P instruction that does `single` to both halves.
+#define PACKED(name, single) \
+    INSTRUCTION(name) { Lanewise<Lanewise<lane_##single>::on_pairs>::run(w, i); }
+
+// An integer instruction that wraps, and `name_clamp`, which saturates. `exact` is computed in 64 bits.
+#define SATURATING(Type, name, exact, ...)            \
+    VECTOR(Type, name, __VA_ARGS__) { return exact; } \
+    VECTOR(Type, name##_clamp, __VA_ARGS__) { return saturate<Type>(exact); }

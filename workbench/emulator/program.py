@@ -1,0 +1,82 @@
+"""A kernel as the core's table of steps."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from workbench import devices
+from workbench.binary import KernelCode
+from workbench.emulator import abi
+from workbench.emulator.decode import COSTS, decode
+from workbench.emulator.decode.syntax import Step
+from workbench.errors import InputError
+
+
+class Program:
+    """A kernel and the functions that it may call. `table` has one or more rows for each of `instructions`."""
+
+    def __init__(self, kernel: KernelCode, core: abi.Core) -> None:
+        self.target = emulated_target(kernel)
+        self.instructions = kernel.instructions(with_callees=True)
+        self.decoded = [decode(item.text, item.encoding, self.target, core) for item in self.instructions]
+        self.costs = np.frombuffer(b"".join(item.costs for item in self.decoded), np.uint8).reshape(-1, len(COSTS))
+        self.addresses = np.array([item.address for item in self.instructions], np.int64)
+        ends = self.addresses + [item.size for item in self.instructions]
+        lengths = np.array([len(item.rows) for item in self.decoded], np.int64)
+        self.first_rows = np.cumsum(lengths) - lengths
+
+        # A wave that runs off the end, or branches to no instruction, arrives at one last row.
+        steps = b"".join([row for item in self.decoded for row in item.rows]) + Step("outside_code").pack(core, 0)
+        self.table = np.zeros(len(steps) // abi.STEP.size, abi.INSTRUCTION)
+        self.table["step"] = np.frombuffer(steps, abi.INSTRUCTION["step"])
+        self.table["address"][:-1] = np.repeat(self.addresses, lengths)
+        self.table["next_address"][:-1] = np.repeat(ends, lengths)
+        self.entry = self.row_at(kernel.address)
+
+        links = self.table["link"]
+        self.site_count = 0
+        for index, item in enumerate(self.decoded):
+            if item.branch is not None:
+                links[self.first_rows[index]] = self.row_at(ends[index] + item.branch)
+            elif item.width:
+                links[self.first_rows[index]] = self.site_count
+                self.site_count += 2 if item.lds_kind else 1  # one for each address of a 2addr instruction
+
+    def index_at(self, address: int) -> int | None:
+        index = int(self.addresses.searchsorted(address))
+        return index if index < len(self.addresses) and self.addresses[index] == address else None
+
+    def row_at(self, address: int) -> int:
+        index = self.index_at(address)
+        return len(self.table) - 1 if index is None else int(self.first_rows[index])
+
+    def index_of_row(self, row: int) -> int:
+        return int(self.first_rows.searchsorted(row, "right")) - 1
+
+
+@lru_cache(maxsize=16)
+def program_of(kernel: KernelCode, core: abi.Core) -> Program:
+    return Program(kernel, core)
+
+
+def emulated_target(kernel: KernelCode) -> devices.Target:
+    if kernel.target not in devices.TARGETS:
+        family = (
+            "NVIDIA" if kernel.target.startswith("sm_") else "CDNA or GCN" if kernel.target.startswith("gfx9") else ""
+        )
+        raise InputError(
+            f"{kernel.name} is compiled for {kernel.target}{f' ({family})' if family else ''}, which cannot be "
+            f"emulated; the emulator runs RDNA2 to RDNA4: {', '.join(devices.TARGETS)}"
+        )
+    if kernel.wave_size != abi.LANES:
+        raise InputError(
+            f"{kernel.name} is a wave{kernel.wave_size} kernel, and the emulator runs only wave32: "
+            "compile it without -mwavefrontsize64"
+        )
+    return devices.TARGETS[kernel.target]
+
+
+def unsupported_instructions(kernel: KernelCode) -> list[str]:
+    """The instructions that would stop an emulation of `kernel` if it reached them."""
+    program = program_of(kernel, abi.load_core())
+    return [item.text for item, decoded in zip(program.instructions, program.decoded, strict=True) if decoded.objection]
