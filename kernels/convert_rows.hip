@@ -7,7 +7,7 @@ constexpr int threads = 256, values = 8;
 
 // A workgroup takes 2048 values of one row. `shape.m` is not used.
 WB_KERNEL(threads)
-void convert_rows(const u8* __restrict__ activations, TYPE* __restrict__ converted, Shape shape) {
+void convert_rows(const u8* activations, TYPE* __restrict__ converted, Shape shape) {
     release_next_launch();
     await_previous_launch();
     const u32 row = workgroup_x(), k = (workgroup_y() * threads + thread_id()) * values, batch = workgroup_z();

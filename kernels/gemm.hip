@@ -71,6 +71,7 @@ void gemm(const u8* weights, const u8* activations, f32* __restrict__ output, u8
         current = current + 1 < BUFFERS ? current + 1 : 0;
     }
 
+    release_next_launch();
     auto values = sums.values();
     const u32 tile =
         (batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * ceil_div<u32>(shape.m, TILE_M) + workgroup_y();

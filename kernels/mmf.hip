@@ -46,23 +46,30 @@ WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, const Sha
     Stage<ActivationTile, ActivationRows, threads, LOAD_BYTES> x({activations, shape.k}, columns, activation_offset);
 #if STAGE_WEIGHTS
     Stage<WeightTile, WeightRows, threads, LOAD_BYTES> w({weights, shape.k}, rows, weight_offset);
-    const auto start = [&](u32 k) { x.start(lds.tiles.activations, k), w.start(lds.tiles.weights, k); };
+    const auto start_weights = [&](u32 k) { w.start(lds.tiles.weights, k); };
 #else
     FragmentStage<Product, WeightRows, wave_m, team_k> w({weights, shape.k}, rows, wave_row, weight_offset);
-    const auto start = [&](u32 k) { x.start(lds.tiles.activations, k), w.start(k + wave_k); };
+    const auto start_weights = [&](u32 k) { w.start(k + wave_k); };
 #endif
 
-    Sums sums;
     constexpr u32 stride = SPLIT_K * TILE_K;
-    if (split * TILE_K < shape.k) start(split * TILE_K);
-    for (u32 k = split * TILE_K; k < shape.k; k += stride) {
-        x.finish(lds.tiles.activations);
+    const u32 first_k = split * TILE_K;
+    if (first_k < shape.k) start_weights(first_k);
+    await_previous_launch();  // which may write the activations, but not the weights
+    if (first_k < shape.k) x.start(lds.tiles.activations, first_k);
+
+    Sums sums;
+    for (u32 k = first_k; k < shape.k; k += stride) {
 #if STAGE_WEIGHTS
         w.finish(lds.tiles.weights);
 #else
         const auto fragments = w.finish();
 #endif
-        if (k + stride < shape.k) start(k + stride);  // in flight during the products
+        x.finish(lds.tiles.activations);
+        if (k + stride < shape.k) {  // in flight during the products
+            start_weights(k + stride);
+            x.start(lds.tiles.activations, k + stride);
+        }
         barrier();
 #if STAGE_WEIGHTS
         sums.accumulate<team_k>(lds.tiles.activations, 0, lds.tiles.weights, wave_row, wave_k);
@@ -74,6 +81,7 @@ WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, const Sha
         barrier();  // the next step overwrites the tiles
     }
 
+    release_next_launch();
     auto values = sums.values();
     lds.team_sums.add_up(values);
     if (split_k.add_up<SPLIT_K, team_waves * wave_size>(values, tile, split)) {
@@ -84,8 +92,8 @@ WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, const Sha
 
 #ifndef MMF_TILE_ONLY  // mmf_ids.hip has its own way to find a tile's columns
 WB_KERNEL(threads)
-void mmf(const u8* __restrict__ weights, const u8* __restrict__ activations, f32* __restrict__ output, u8* partials,
-         u32* arrivals, Shape shape) {
+void mmf(const u8* __restrict__ weights, const u8* activations, f32* __restrict__ output, u8* partials, u32* arrivals,
+         Shape shape) {
     const u32 batch = workgroup_z() / SPLIT_K, first_column = workgroup_x() * TILE_N;
     const BatchOffsets at = shape.offsets(batch);
     const u32 tile =

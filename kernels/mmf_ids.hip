@@ -6,7 +6,7 @@
 
 // `shape.weights.batch2` leads from one expert to the next. `sharing` consecutive pairs use one row of activations.
 WB_KERNEL(threads)
-void mmf_ids(const u8* __restrict__ weights, const u8* __restrict__ activations, f32* __restrict__ output, u8* partials,
+void mmf_ids(const u8* __restrict__ weights, const u8* activations, f32* __restrict__ output, u8* partials,
              u32* arrivals, const u32* pairs, const ExpertTile* tiles, Shape shape, Divisor sharing) {
     await_previous_launch();
     const ExpertTile own = tiles[workgroup_x()];

@@ -20,7 +20,7 @@ struct Thread {
     Weights weights;
     Activations activations;
     u32 weight_offsets[ROWS], activation_offsets[COLUMNS];
-    f32 sums[COLUMNS][ROWS];
+    Vec<Vec<f32, ROWS>, COLUMNS> sums;
 
     template <bool kWhole>
     WB_DEVICE void accumulate(u32 k) {
@@ -43,7 +43,7 @@ struct Thread {
 };
 
 WB_KERNEL(THREADS)
-void mmvf(const u8* __restrict__ weights, const u8* __restrict__ activations, f32* __restrict__ output, Shape shape) {
+void mmvf(const u8* __restrict__ weights, const u8* activations, f32* __restrict__ output, Shape shape) {
     const u32 first_row = workgroup_x() * ROWS, first_column = workgroup_y() * COLUMNS;
     const BatchOffsets batch = shape.offsets(workgroup_z());
 
@@ -60,6 +60,8 @@ void mmvf(const u8* __restrict__ weights, const u8* __restrict__ activations, f3
             minimum(first_column + column, shape.n - 1) * shape.activations.row + thread_id() * values * 4;
     }
 
+    release_next_launch();
+    await_previous_launch();
     u32 k = 0;
     WB_NO_UNROLL
     for (; k + step <= shape.k; k += step) thread.accumulate<true>(k);

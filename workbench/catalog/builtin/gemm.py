@@ -73,7 +73,9 @@ def conversion(point: Point, activations: np.ndarray, converted: np.ndarray) -> 
     assert isinstance(point.problem, MulMat)
     code = point.kernel("convert_rows", floats.row_defines(point, 1), source=SOURCES / "convert_rows.hip")
     rows = point.n, ceil_div(point.k, CONVERT_VALUES), point.batches
-    return Launch(code, rows, CONVERT_THREADS, [activations, converted, shape_of(point.problem)])
+    return Launch(
+        code, rows, CONVERT_THREADS, [activations, converted, shape_of(point.problem)], overlaps_previous=True
+    )
 
 
 def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: np.ndarray) -> list[Launch]:
@@ -94,7 +96,7 @@ def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: n
         [weights, activations, output, *partials, shape_of(problem, strides)],
         lds_bytes=floats.dynamic_lds(point, lds_bytes(point)),
         cooperating=(2,) if point.split_k > 1 else (),
-        overlaps_previous=point.preconvert,
+        overlaps_previous=True,
     )
     return [*launches, product]
 

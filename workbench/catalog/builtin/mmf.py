@@ -82,7 +82,7 @@ def product(point: Point, name: str, operands: Sequence[np.ndarray], *rest: np.n
         [*operands, *partials, *rest],
         lds_bytes=floats.dynamic_lds(point, lds_bytes(point)),
         cooperating=(2,) if point.split_k > 1 else (),
-        overlaps_previous=name == "mmf_ids",
+        overlaps_previous=True,
     )
 
 
