@@ -1,0 +1,108 @@
+// Arithmetic on four bytes in one register: dot products, permutations and small table look-ups.
+#pragma once
+
+#include "platform.h"
+
+namespace wb {
+
+WB_CONSTEXPR u32 each_byte(u32 x) { return x * 0x01010101; }
+WB_CONSTEXPR u32 bit_field(u32 x, u32 first, int bits) { return x >> first & ((1u << bits) - 1); }
+
+enum class Dot {
+    dot4,    // one instruction on every RDNA2 chip and later, and on NVIDIA
+    scalar,  // four multiply-adds: what a build without the instruction falls back to
+};
+
+// sum + the products of four pairs of signed bytes.
+template <Dot kHow = Dot::dot4>
+WB_DEVICE i32 dot4(u32 a, u32 b, i32 sum) {
+    if constexpr (kHow == Dot::scalar) {
+        WB_UNROLL
+        for (int i = 0; i < 4; ++i) {
+            sum += i8(a >> 8 * i) * i8(b >> 8 * i);
+#if WB_RDNA
+            asm("" : "+v"(sum));  // or the compiler recognises the pattern and emits dot4 after all
+#endif
+        }
+        return sum;
+    }
+#if WB_NVIDIA
+    return __dp4a(i32(a), i32(b), sum);
+#elif WB_RDNA >= 3
+    return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
+#else
+    return __builtin_amdgcn_sdot4(a, b, sum, false);
+#endif
+}
+
+// Integer sums that start here can be read as floats, with no conversion: while |sum| < 2^22, the bits of
+// `float_origin + sum` are those of the float `origin_value + sum`.
+constexpr i32 float_origin = 0x4b400000;
+constexpr f32 origin_value = 12582912.0f;  // 1.5 * 2^23
+
+#if WB_NVIDIA
+// Byte i of the result is the byte of (low, high) that nibble i of `selectors` names. Only 0 to 7 select plainly.
+WB_DEVICE u32 permute_by_nibbles(u32 low, u32 high, u32 selectors) {
+    u32 bytes;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(selectors));
+    return bytes;
+}
+
+// Each byte of `indices`, 0 to 7, replaced by that byte of the table.
+WB_DEVICE u32 look_up_bytes(Words<2> table, u32 indices) {
+    return permute_by_nibbles(table[0], table[1], __byte_perm(indices | indices >> 4, 0, 0x20));
+}
+
+// The low (which = 0) or high nibble of each byte, replaced by that byte of the table. prmt selects by nibbles, so both
+// halves share all but the last step.
+WB_DEVICE u32 look_up_nibbles(Words<4> table, u32 nibbles, u32 which) {
+    const u32 index = nibbles & 0x77777777, side = (nibbles >> 1 & 0x44444444) | 0x32103210;
+    const auto four = [&](int shift) {
+        return permute_by_nibbles(permute_by_nibbles(table[0], table[1], index >> shift),
+                                  permute_by_nibbles(table[2], table[3], index >> shift), side >> shift);
+    };
+    return permute_by_nibbles(four(0), four(16), which ? 0x7531 : 0x6420);
+}
+
+WB_DEVICE u32 rotate_right(u32 x, u32 by) { return __funnelshift_r(x, x, by); }
+
+// Bytes of 0 or 1 become 0x00 or 0xff.
+WB_DEVICE u32 widen_flags(u32 flags) { return flags * 255; }
+#else
+WB_DEVICE u32 look_up_bytes(Words<2> table, u32 indices) { return __builtin_amdgcn_perm(table[1], table[0], indices); }
+
+WB_DEVICE u32 look_up_nibbles(Words<4> table, u32 nibbles, u32 which) {
+    const u32 index = nibbles >> 4 * which & each_byte(7);
+    const u32 side = (nibbles >> (4 * which + 1) & each_byte(4)) | 0x03020100;
+    return look_up_bytes({look_up_bytes({table[0], table[1]}, index), look_up_bytes({table[2], table[3]}, index)},
+                         side);
+}
+
+WB_DEVICE u32 rotate_right(u32 x, u32 by) { return __builtin_rotateright32(x, by); }
+
+// A 32-bit multiplication would take four cycles.
+WB_DEVICE u32 widen_flags(u32 flags) { return __builtin_amdgcn_perm(0, 0xff00, flags); }
+#endif
+
+// Bits `first` to `first + 3` of x, as bit 0 of each byte.
+WB_DEVICE u32 spread_bits(u32 x, u32 first) { return bit_field(x, first, 4) * 0x00204081 & each_byte(1); }
+
+// The lowest four kBits-wide fields of x, one to a byte.
+template <int kBits>
+WB_DEVICE u32 spread_fields(u32 x) {
+    const u32 pairs = bit_field(x, 0, 2 * kBits) | bit_field(x, 2 * kBits, 2 * kBits) << 16;
+    constexpr u32 even = ((1 << kBits) - 1) * 0x00010001;
+    if constexpr (kBits <= 4) return (pairs | pairs << (8 - kBits)) & (even | even << 8);
+    return (pairs & even) | (pairs << (8 - kBits) & even << 8);
+}
+
+// Negates the bytes whose flag is 1. None may be zero, which would carry into its neighbour.
+WB_DEVICE u32 negate_bytes(u32 bytes, u32 flags) { return (bytes ^ widen_flags(flags)) + flags; }
+
+// Each byte, 0 to 127, less kOffset, as a signed byte.
+template <int kOffset>
+WB_DEVICE u32 subtract_from_bytes(u32 bytes) {
+    return kOffset ? (bytes + each_byte(128 - kOffset)) ^ each_byte(128) : bytes;
+}
+
+}  // namespace wb

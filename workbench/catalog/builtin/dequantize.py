@@ -1,0 +1,120 @@
+"""dequantize, and dequantize_gemm: the route to large batches that ggml takes through BLAS, and mmq's rival."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from workbench.catalog.builtin import decoders, floats
+from workbench.catalog.builtin.floats import ceil_div
+from workbench.catalog.builtin.gemm import GEMM
+from workbench.catalog.kernel import Axes, Kernel, Settings
+from workbench.catalog.parameters import Parameter
+from workbench.catalog.point import Point, Precision
+from workbench.devices import Device
+from workbench.devices.targets import WAVE_LANES
+from workbench.launch import Launch
+from workbench.ops import Dequantize, MulMat, Problem
+from workbench.paths import KERNELS as SOURCES
+
+WIDTHS = (4, 8, 16, 32)
+F16_ROUNDING_NMSE = 2.0**-22 / 3  # an error uniform within 2^-11 of the value, which only powers of two reach
+WIDTH = Parameter("width", WIDTHS, "consecutive weights per thread", default=8)
+
+
+def grid(point: Point) -> tuple[int, int]:
+    return ceil_div(point.m, point.rows), ceil_div(point.k, point.threads * point.width)
+
+
+def constraints(point: Point) -> Iterator[str]:
+    yield from floats.one_of(point, "width", WIDTHS)
+    if point.threads % WAVE_LANES or point.threads > floats.MOST_THREADS:
+        yield f"threads must be whole waves of {WAVE_LANES}, and at most {floats.MOST_THREADS}"
+    if point.rows > 32:
+        yield "a thread's loads for more than 32 rows would not fit its registers"
+    yield from floats.grid_rules(point, grid(point))
+
+
+def launch(point: Point, weights: np.ndarray, output: np.ndarray) -> Launch:
+    args = weights, output, *map(np.uint32, (point.m, point.k, weights.shape[-1], output.shape[-1]))
+    return Launch(decoders.compiled(point, "dequantize"), grid(point), point.threads, args, overlaps_previous=True)
+
+
+DEQUANTIZE = Kernel(
+    name="dequantize",
+    summary="Quantized weights to f16",
+    source=SOURCES / "dequantize.hip",
+    op=Dequantize,
+    types=decoders.TYPES,
+    shape=floats.LLAMA_3_8B,
+    check_shapes=lambda type: [{"m": 21, "k": decoders.ragged_k(type, 4400)}],
+    parameters=[
+        WIDTH,
+        Parameter("rows", (1, 2, 4, 8), "rows per thread", default=4),
+        Parameter("threads", (64, 128, 256), "threads per workgroup", default=256),
+    ],
+    constraints=constraints,
+    tolerance=F16_ROUNDING_NMSE,
+    launch=launch,
+)
+
+
+def as_f16(problem: Problem) -> MulMat:
+    assert isinstance(problem, MulMat)
+    return replace(problem, type="f16", tensor=None)
+
+
+def gemm_point(point: Point) -> Point:
+    settings = {name: value for name, value in point.settings.items() if name != WIDTH.name}
+    return GEMM.point(as_f16(point.problem), point.device, settings, point.compiler, point.flags)
+
+
+def dequantize_point(point: Point) -> Point:
+    """Every row in memory is expanded where it lies, so that the product's strides carry over."""
+    rows = Dequantize(point.type, point.m * point.bs[0] * point.bs[1], point.k)
+    return DEQUANTIZE.point(rows, point.device, {"width": point.width}, point.compiler, point.flags)
+
+
+def both_constraints(point: Point) -> Iterator[str]:
+    yield from filter(None, (dequantize_point(point).objection(), gemm_point(point).objection()))
+
+
+def launch_both(point: Point, weights: np.ndarray, activations: np.ndarray, output: np.ndarray) -> list[Launch]:
+    expanded = np.zeros((len(weights), point.k_v or point.k), np.float16)
+    product = GEMM.launch(gemm_point(point), weights=expanded, activations=activations, output=output)
+    assert not isinstance(product, Launch)
+    return [launch(dequantize_point(point), weights, expanded), *product]
+
+
+def both_precision(point: Point) -> Precision:
+    return Precision(F16_ROUNDING_NMSE + gemm_point(point).precision.tolerance, "f16")
+
+
+def both_defaults(problem: Problem, device: Device) -> Settings:
+    return GEMM.defaults(as_f16(problem), device)
+
+
+def both_space(problem: Problem, device: Device) -> list[Axes]:
+    """gemm has its own sweep, which is far cheaper than one that expands the weights at every point."""
+    return [{"width": WIDTHS}]
+
+
+DEQUANTIZE_GEMM = Kernel(
+    name="dequantize_gemm",
+    summary="dequantize to an f16 copy, then gemm: mmq's rival at large batches",
+    source=GEMM.source,
+    op=MulMat,
+    types=decoders.TYPES,
+    shape=GEMM.shape,
+    check_shapes=lambda type: [
+        {"m": 140, "n": 70, "k": 768, "nr": (2, 1), "per": (0, 2, 1, 3), "k_v": 1024},
+    ],
+    parameters=[WIDTH, *GEMM.parameters],
+    constraints=both_constraints,
+    defaults=both_defaults,
+    space=both_space,
+    tolerance=both_precision,
+    launch=launch_both,
+)
+
+KERNELS = (DEQUANTIZE, DEQUANTIZE_GEMM)
