@@ -25,7 +25,7 @@ def make_tree(root, scale=3):
     files = {
         "include/ggml.h": "enum ggml_type { GGML_TYPE_F32 = 0, GGML_TYPE_Q4_K   = 12 };",
         "src/ggml-common.h": f"#define SCALE {scale}",
-        "src/ggml-cuda/common.cuh": '#pragma once\n#include "ggml.h"\n#include "ggml-common.h"\n#include "vendors/hip.h"',
+        "src/ggml-cuda/common.cuh": '#pragma once\n#include "ggml.h"\n#include "ggml-common.h"',
         "src/ggml-cuda/vendors/hip.h": "#include <hip/hip_runtime.h>",
         "src/ggml-cuda/fill.cu": KERNEL,
         "src/ggml-cuda/alone.cu": "__global__ void alone() {\n}",
