@@ -103,7 +103,7 @@ def test_defaults_are_valid_at_any_size(name):
     depths = (64, 128, 256) if name == "flash_attn" else (1, 128, 14336)
     cards = [*devices.resolve(GENERATIONS), H100, A100]
     for type, n, k, card in itertools.product(kernel.types, (1, 2, 3, 7, 9, 17, 33, 65, 513), depths, cards):
-        point = kernel.point(kernel.problem(type, m=1000, n=n, k=k), card)
+        point = kernel.point(kernel.problem(type, m=300, n=n, k=k), card)
         assert point.objection() is None, point
 
 

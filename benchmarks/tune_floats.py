@@ -1,0 +1,234 @@
+"""Sweeps the float kernels' candidates, and writes the winners as their defaults (workbench/catalog/builtin/tuned).
+
+    python benchmarks/tune_floats.py                     RDNA, by modelled time: says where the defaults differ
+    python benchmarks/tune_floats.py mmf --target rdna4 --write
+    python benchmarks/tune_floats.py --measure --write   the GPU that is there, by measured time
+
+A winner must be right, and must not spill even on the ragged shapes of `workbench check`.
+"""
+
+import argparse
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from workbench import catalog, devices, runtime
+from workbench.catalog.builtin import floats
+from workbench.catalog.tuned import FORMAT_VERSION
+from workbench.results.rows import to_frame
+from workbench.sweeps.api import run_points
+from workbench.sweeps.evaluation import compile_point
+from workbench.sweeps.ranking import ranked, time_column
+from workbench.sweeps.space import combinations
+
+
+@dataclass
+class Plan:
+    """One row of defaults: tuned on `type` at `n`, and used up to that n or, if it is the `last`, beyond it too."""
+
+    kernel: str
+    type: str
+    n: int
+    candidates: list[dict]
+    last: bool = False
+    shape: dict = field(default_factory=dict)
+
+    def applies_to(self, device):
+        """f16's rows serve bf16 too."""
+        scope = {"generation": device.generation, "type": self.type, "max_n": self.n}
+        return {
+            key: value for key, value in scope.items() if not {"type": self.type == "f16", "max_n": self.last}.get(key)
+        }
+
+
+def depths(type, *row_bytes):
+    return [size // floats.VALUE_BYTES[type] for size in row_bytes]
+
+
+def rdna_plans(device):
+    for n in (1, 8):
+        yield Plan("mmvf", "f16", n, [{"threads": (64, 256), "rows": (2, 4, 8), "load_bytes": (16,)}], n == 8)
+    for type in ("f16", "f32"):
+        # mmf keeps to 128-byte rows in LDS, the layout that people argue about and that its report explains.
+        for n in (16, 64):
+            tiles = {
+                "tile_m": (64, 128),
+                "tile_n": (min(n, 32),),
+                "tile_k": depths(type, 128),
+                "waves": (4,),
+                "split_k": (4, 8),
+            }
+            yield Plan("mmf", type, n, [tiles], n == 64)
+            yield Plan("mmf_ids", type, n * 8, [tiles | {"split_k": (1,)}], n == 64)
+        tiles = {
+            "tile_m": (128, 256),
+            "tile_n": (128,),
+            "tile_k": depths(type, 64),
+            "waves": (8,),
+            "buffers": (1, 2),
+            "split_k": (1,),
+        }
+        tiles |= {
+            "pad": (0,),
+            "swizzle": ("b2m3s3" if type == "f16" else "b2m2s3",),
+            "preconvert": {False, type == "f16"},
+        }
+        yield Plan("gemm", type, 4096, [tiles], True, {"k": 4096})
+    form = {"form": ("wmma" if device.target.has_matrix else "tile",)}
+    vector = {"form": ("vector",), "tile_m": (32, 64), "tile_n": (4,), "waves": (4,), "split_k": (16, 32)}
+    narrow = form | {"tile_m": (64,), "tile_n": (16, 32), "waves": (4,), "split_k": (16,)}
+    yield Plan("flash_attn", "f16", 1, [vector, narrow])
+    yield Plan("flash_attn", "f16", 8, [vector, narrow])
+    yield Plan(
+        "flash_attn",
+        "f16",
+        512,
+        [form | {"tile_m": (32,), "tile_n": (64, 128), "waves": (4, 8), "split_k": (8,)}],
+        True,
+    )
+
+
+def nvidia_plans(device):
+    for type in ("f16", "f32"):
+        for n in (1, 2, 8):
+            yield Plan("mmvf", type, n, [{"threads": (128, 256), "rows": (1, 2, 4, 8), "load_bytes": (8, 16)}], n == 8)
+        for n, tile_m, row_bytes in [(16, (32, 64, 128), (256, 512)), (32, (64, 128), (128, 256, 512))]:
+            tiles = {
+                "tile_m": tile_m,
+                "tile_n": (n,),
+                "tile_k": depths(type, *row_bytes),
+                "waves": (4, 8),
+                "split_k": (2, 4, 8),
+            }
+            direct = {"stage_weights": (False,), "k_step": (32,), "pad": (64,)}
+            staged = {"stage_weights": (True,), "k_step": (16,), "pad": (16,)}
+            yield Plan("mmf", type, n, [tiles | direct, tiles | staged], n == 32)
+        yield Plan(
+            "mmf_ids",
+            type,
+            32,
+            [
+                {
+                    "tile_m": (32, 64, 128),
+                    "tile_n": (16,),
+                    "tile_k": depths(type, 256),
+                    "waves": (4, 8),
+                    "split_k": (1, 2),
+                }
+            ],
+            True,
+        )
+        usual = {"preconvert": (type == "f16",), "pad": (16,), "swizzle": ("none",), "wgmma": (False,)}
+        for n in (32, 64):
+            tiles = {
+                "tile_m": (64, 128),
+                "tile_n": (n,),
+                "tile_k": depths(type, 128, 256),
+                "waves": (4, 8),
+                "buffers": (3, 4),
+                "split_k": (2, 4, 8),
+            }
+            yield Plan("gemm", type, n, [usual | tiles])
+        tiles = usual | {
+            "tile_m": (128, 256),
+            "tile_n": (128,),
+            "tile_k": depths(type, 128),
+            "waves": (4, 8),
+            "buffers": (3, 4),
+            "split_k": (1, 2),
+        }
+        wgmma = tiles | {"wgmma": (True,), "pad": (0,), "swizzle": ("b3m3s3",), "tile_n": (128, 256), "waves": (8, 16)}
+        yield Plan("gemm", type, 512, [tiles, wgmma], True)
+    vector = {"form": ("vector",), "tile_m": (32, 64), "tile_n": (4,), "waves": (4, 8), "split_k": (16, 32, 64)}
+    narrow = {"form": ("wmma",), "tile_m": (64, 128), "tile_n": (16, 32), "waves": (4, 8), "split_k": (16, 32)}
+    yield Plan("flash_attn", "f16", 1, [vector, narrow])
+    yield Plan("flash_attn", "f16", 8, [narrow])
+    yield Plan(
+        "flash_attn",
+        "f16",
+        512,
+        [{"form": ("wmma",), "tile_m": (32, 64), "tile_n": (64, 128, 256), "waves": (4, 8), "split_k": (1, 2)}],
+        True,
+    )
+
+
+def points_of(plan, device):
+    kernel = catalog.get(plan.kernel)
+    problem = kernel.problem(plan.type, n=plan.n, **plan.shape)
+    points = (kernel.point(problem, device, each) for axes in plan.candidates for each in combinations(axes))
+    return [point for point in points if not point.objection()]
+
+
+def spills(plan, device, settings):
+    kernel = catalog.get(plan.kernel)
+    for type in [plan.type] if plan.type == "f32" else set(kernel.types) - {"f32"}:
+        problem = kernel.problem(type, **kernel.check_shapes(type)[0] | {"n": plan.n})
+        if compile_point(kernel.point(problem, device, settings)).row.get("scratch_bytes", 1):
+            return True
+    return False
+
+
+def winner(plan, device, rows):
+    """The settings of the best point that does not spill, and its time."""
+    names = list(dict.fromkeys(name for axes in plan.candidates for name in axes))
+    parse = {name: catalog.get(plan.kernel).parameter(name).parse for name in names}
+    for row in ranked(rows[rows["scratch_bytes"] == 0]).to_dict("records"):
+        settings = {name: parse[name](row[name]) for name in names}
+        if not spills(plan, device, settings):
+            return settings, row[time_column(rows)]
+    raise SystemExit(f"no candidate for {plan.kernel} {plan.type} n={plan.n} on {device} passes: {set(rows['reason'])}")
+
+
+def write(plan, device, settings):
+    path, scope = floats.tuned(plan.kernel).path, plan.applies_to(device)
+    rows = [row for row in json.loads(path.read_text())["rows"] if row != scope | {"settings": row["settings"]}]
+    rows.append(scope | {"settings": settings})
+    rows.sort(key=lambda row: (row.get("generation", ""), row.get("type", ""), row.get("max_n", float("inf"))))
+    lines = ",\n".join(map(json.dumps, rows))
+    path.write_text(f'{{"format": {FORMAT_VERSION}, "rows": [\n{lines}\n]}}\n')
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("kernels", nargs="*", metavar="KERNEL")
+    parser.add_argument("--target", nargs="+", action="extend")
+    parser.add_argument("--type", choices=("f16", "f32"))
+    parser.add_argument("--measure", action="store_true")
+    parser.add_argument("--write", action="store_true", help="replace the defaults")
+    parser.add_argument("--csv", help="write every point to this file")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    wanted = [catalog.get(name).name for name in options.kernels]
+
+    tables = []
+    for device in [runtime.gpu(0).device] if options.measure else devices.resolve(options.target):
+        plans = rdna_plans(device) if device.target.is_amd else nvidia_plans(device)
+        plans = [
+            plan for plan in plans if plan.kernel in (wanted or [plan.kernel]) and options.type in (None, plan.type)
+        ]
+        groups = [points_of(plan, device) for plan in plans]
+        points = [point for group in groups for point in group]
+        with ThreadPoolExecutor(options.jobs) as pool:  # first, so that the host is quiet while a GPU is timed
+            list(pool.map(lambda point: compile_point(point).ok, points))
+        rows = iter(run_points(points, str(device), gpu=0 if options.measure else None, jobs=options.jobs))
+        found = [to_frame([next(rows) for _ in group]) for group in groups]
+        tables += found
+        if options.csv:
+            pd.concat(tables).dropna(axis=1, how="all").to_csv(options.csv, index=False)
+        with ThreadPoolExecutor(options.jobs) as pool:
+            winners = list(pool.map(winner, plans, [device] * len(plans), found))
+        for plan, group, (settings, time_us) in zip(plans, groups, winners, strict=True):
+            same = floats.tuned(plan.kernel)(group[0].problem, device) == settings
+            chosen = " ".join(f"{name}={value}" for name, value in settings.items())
+            evidence = "measured" if options.measure else "modelled"
+            case = f"{device.generation} {plan.kernel} {plan.type} n={plan.n}"
+            print(f"{case}: {time_us:.1f} us {evidence}, {chosen}{'' if same else ' (new)'}")
+            if options.write:
+                write(plan, device, settings)
+
+
+if __name__ == "__main__":
+    main()
