@@ -18,6 +18,7 @@ import pandas as pd
 from workbench import catalog, devices, runtime
 from workbench.catalog.builtin import floats
 from workbench.catalog.tuned import FORMAT_VERSION
+from workbench.progress import warn
 from workbench.results.rows import to_frame
 from workbench.sweeps.api import run_points
 from workbench.sweeps.evaluation import compile_point
@@ -35,6 +36,14 @@ class Plan:
     candidates: list[dict]
     last: bool = False
     shape: dict = field(default_factory=dict)
+    form: str | None = None
+
+    @property
+    def table(self):
+        return f"{self.kernel}_{self.form}" if self.form else self.kernel
+
+    def point(self, problem, device, settings):
+        return catalog.get(self.kernel).point(problem, device, settings | ({"form": self.form} if self.form else {}))
 
     def applies_to(self, device):
         """f16's rows serve bf16 too."""
@@ -77,18 +86,18 @@ def rdna_plans(device):
             "preconvert": {False, type == "f16"},
         }
         yield Plan("gemm", type, 4096, [tiles], True, {"k": 4096})
-    form = {"form": ("wmma" if device.target.has_matrix else "tile",)}
-    vector = {"form": ("vector",), "tile_m": (32, 64), "tile_n": (4,), "waves": (4,), "split_k": (16, 32)}
-    narrow = form | {"tile_m": (64,), "tile_n": (16, 32), "waves": (4,), "split_k": (16,)}
-    yield Plan("flash_attn", "f16", 1, [vector, narrow])
-    yield Plan("flash_attn", "f16", 8, [vector, narrow])
-    yield Plan(
-        "flash_attn",
-        "f16",
-        512,
-        [form | {"tile_m": (32,), "tile_n": (64, 128), "waves": (4, 8), "split_k": (8,)}],
-        True,
-    )
+    tiles = [{"tile_m": (32,), "tile_n": (32, 64), "waves": (4,), "split_k": (16, 32)}]
+    vector = [{"tile_m": (32, 64), "tile_n": (4,), "waves": (4,), "split_k": (16, 32)}]
+    yield from attention_plans(device, 1, tiles, vector)
+    yield from attention_plans(device, 8, tiles, vector)
+    tiles = [{"tile_m": (32,), "tile_n": (size,), "waves": (size // 16,), "split_k": (1,)} for size in (64, 128)]
+    yield from attention_plans(device, 512, tiles, [vector[0] | {"split_k": (1,)}])
+
+
+def attention_plans(device, n, tiles, vector):
+    for form, candidates in {"wmma": tiles, "tile": tiles, "vector": vector}.items():
+        if form != "wmma" or device.target.has_matrix:
+            yield Plan("flash_attn", "f16", n, candidates, n == 512, form=form)
 
 
 def nvidia_plans(device):
@@ -142,23 +151,18 @@ def nvidia_plans(device):
         }
         wgmma = tiles | {"wgmma": (True,), "pad": (0,), "swizzle": ("b3m3s3",), "tile_n": (128, 256), "waves": (8, 16)}
         yield Plan("gemm", type, 512, [tiles, wgmma], True)
-    vector = {"form": ("vector",), "tile_m": (32, 64), "tile_n": (4,), "waves": (4, 8), "split_k": (16, 32, 64)}
-    narrow = {"form": ("wmma",), "tile_m": (64, 128), "tile_n": (16, 32), "waves": (4, 8), "split_k": (16, 32)}
-    yield Plan("flash_attn", "f16", 1, [vector, narrow])
-    yield Plan("flash_attn", "f16", 8, [narrow])
-    yield Plan(
-        "flash_attn",
-        "f16",
-        512,
-        [{"form": ("wmma",), "tile_m": (32, 64), "tile_n": (64, 128, 256), "waves": (4, 8), "split_k": (1, 2)}],
-        True,
-    )
+    tiles = [{"tile_m": (64, 128), "tile_n": (16, 32), "waves": (4, 8), "split_k": (16, 32)}]
+    vector = [{"tile_m": (32, 64), "tile_n": (4,), "waves": (4, 8), "split_k": (16, 32, 64)}]
+    yield from attention_plans(device, 1, tiles, vector)
+    yield from attention_plans(device, 8, tiles, vector)
+    tiles = [{"tile_m": (32, 64), "tile_n": (64, 128), "waves": (4, 8), "split_k": (1, 2)}]
+    yield from attention_plans(device, 512, tiles, [vector[0] | {"split_k": (1,)}])
 
 
 def points_of(plan, device):
     kernel = catalog.get(plan.kernel)
     problem = kernel.problem(plan.type, n=plan.n, **plan.shape)
-    points = (kernel.point(problem, device, each) for axes in plan.candidates for each in combinations(axes))
+    points = (plan.point(problem, device, each) for axes in plan.candidates for each in combinations(axes))
     return [point for point in points if not point.objection()]
 
 
@@ -166,7 +170,7 @@ def spills(plan, device, settings):
     kernel = catalog.get(plan.kernel)
     for type in [plan.type] if plan.type == "f32" else set(kernel.types) - {"f32"}:
         problem = kernel.problem(type, **kernel.check_shapes(type)[0] | {"n": plan.n})
-        if compile_point(kernel.point(problem, device, settings)).row.get("scratch_bytes", 1):
+        if compile_point(plan.point(problem, device, settings)).row.get("scratch_bytes", 1):
             return True
     return False
 
@@ -179,11 +183,12 @@ def winner(plan, device, rows):
         settings = {name: parse[name](row[name]) for name in names}
         if not spills(plan, device, settings):
             return settings, row[time_column(rows)]
-    raise SystemExit(f"no candidate for {plan.kernel} {plan.type} n={plan.n} on {device} passes: {set(rows['reason'])}")
+    warn(f"every candidate for {plan.table} {plan.type} n={plan.n} on {device} fails or spills: {set(rows['reason'])}")
+    return None, float("inf")
 
 
-def write(plan, device, settings):
-    path, scope = floats.tuned(plan.kernel).path, plan.applies_to(device)
+def write(table, scope, settings):
+    path = floats.tuned(table).path
     rows = [row for row in json.loads(path.read_text())["rows"] if row != scope | {"settings": row["settings"]}]
     rows.append(scope | {"settings": settings})
     rows.sort(key=lambda row: (row.get("generation", ""), row.get("type", ""), row.get("max_n", float("inf"))))
@@ -221,13 +226,18 @@ def main():
         with ThreadPoolExecutor(options.jobs) as pool:
             winners = list(pool.map(winner, plans, [device] * len(plans), found))
         for plan, group, (settings, time_us) in zip(plans, groups, winners, strict=True):
-            same = floats.tuned(plan.kernel)(group[0].problem, device) == settings
+            if not settings:
+                continue
+            same = floats.tuned(plan.table)(group[0].problem, device) == settings
             chosen = " ".join(f"{name}={value}" for name, value in settings.items())
             evidence = "measured" if options.measure else "modelled"
-            case = f"{device.generation} {plan.kernel} {plan.type} n={plan.n}"
+            case = f"{device.generation} {plan.table} {plan.type} n={plan.n}"
             print(f"{case}: {time_us:.1f} us {evidence}, {chosen}{'' if same else ' (new)'}")
             if options.write:
-                write(plan, device, settings)
+                write(plan.table, plan.applies_to(device), settings)
+        for _, plan in sorted(zip((time for _, time in winners), plans, strict=True), key=lambda pair: -pair[0]):
+            if plan.form and options.write:  # slowest first, so that the fastest form stays
+                write(plan.kernel, plan.applies_to(device), {"form": plan.form})
 
 
 if __name__ == "__main__":

@@ -62,10 +62,11 @@ void gemm(const u8* weights, const u8* activations, f32* __restrict__ output, u8
     WB_NO_UNROLL
     for (u32 k = split * TILE_K; k < shape.k; k += stride) {
         await_copies<ahead - 1>();
-        Sums::tile_barrier();
-        start(buffers[later], k + ahead * stride);
+        sums.tile_barrier();
+        if (!WGMMA) start(buffers[later], k + ahead * stride);
         sums.accumulate<TILE_K>(buffers[current].activations, wave_column, buffers[current].weights, wave_row, 0);
-        if (BUFFERS == 1) barrier();
+        if (WGMMA) start(buffers[later], k + ahead * stride);  // its products are still running
+        if (BUFFERS == 1) sums.tile_barrier();
         finish(buffers[later], k + ahead * stride);
         later = current;
         current = current + 1 < BUFFERS ? current + 1 : 0;

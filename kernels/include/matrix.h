@@ -107,7 +107,7 @@ struct WaveSums {
     typename Product::Sums sums[a_fragments][b_fragments] = {};
 
     // The barrier between filling tiles and multiplying them.
-    static WB_DEVICE void tile_barrier() { barrier(); }
+    WB_DEVICE void tile_barrier() const { barrier(); }
 
     template <class Tile>
     static WB_DEVICE Bs read_b(const Tile& tile, u32 first, u32 k) {

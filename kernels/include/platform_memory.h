@@ -147,7 +147,7 @@ WB_DEVICE T& workgroup_lds() {
 // for the whole device: call it after writing results and before signalling, and again before reading others' results.
 #if WB_NVIDIA
 WB_DEVICE u32 atomic_add(u32* at, u32 x) { return atomicAdd(at, x); }
-WB_DEVICE void device_fence() { __threadfence(); }
+WB_DEVICE void device_fence() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 #else
 WB_DEVICE u32 atomic_add(u32* at, u32 x) {
     return __hip_atomic_fetch_add(at, x, __ATOMIC_RELAXED, /* agent scope */ 4);

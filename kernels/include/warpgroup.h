@@ -16,37 +16,51 @@ struct WarpgroupSums : WaveSums<Mma<T>, kIs, kJs> {
     static_assert(kJs == fragment && kIs % 128 == 0 && sizeof(T) == 2, "the instruction is m64n128k16");
 
     // The tensor cores read LDS through another path than threads write it.
-    static WB_DEVICE void tile_barrier() {
+    WB_DEVICE void tile_barrier() {
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        await_products();
         barrier();
     }
 
+    // Returns while the products are still running.
     template <int kDepth, class TileA, class TileB>
     WB_DEVICE void accumulate(const TileA& a, u32 first_a, const TileB& b, u32 first_b, u32 k) {
-        const u64 from_a = descriptor(a, first_a, k), from_b = descriptor(b, first_b / 64 * 64, k);
+        const u32 from_a = position(a, first_a, k), from_b = position(b, first_b / 64 * 64, k);
         asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
         WB_UNROLL
-        for (int step = 0; step < kDepth; step += 16) {
+        for (int step = 0; step < kDepth * sizeof(T); step += 32) {
             WB_UNROLL
             for (int i = 0; i < kIs; i += 128) {
-                multiply(&this->sums[i / fragment][0], from_a + (i * TileA::row_bytes + step * sizeof(T)) / 16,
-                         from_b + step * sizeof(T) / 16);
+                multiply(&this->sums[i / fragment][0], descriptor(from_a, i * TileA::row_bytes + step),
+                         descriptor(from_b, step));
             }
         }
-        asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;" ::: "memory");
+        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+    }
+
+    WB_DEVICE auto values() {
+        await_products();
+        return WaveSums<Mma<T>, kIs, kJs>::values();
+    }
+
+private:
+    WB_DEVICE void await_products() {
+        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
         WB_UNROLL
         for (int e = 0; e < kIs / 2; ++e) asm volatile("" : "+f"(this->sums[e / 8][0][e % 8])::"memory");
     }
 
-private:
-    // The hardware's 128-byte swizzle is b3m3s3 on unpadded rows of 64 values, from an address that 1024 divides.
+    // An LDS address in units of 16 bytes. Taking it from lane 0 lets the compiler keep it in a uniform register.
     template <class Tile>
-    static WB_DEVICE u64 descriptor(const Tile& tile, u32 row, u32 k) {
+    static WB_DEVICE u32 position(const Tile& tile, u32 row, u32 k) {
         static_assert(Tile::row_bytes == 128 && Tile::offset(1, 0) == 144 && Tile::offset(7, 0) == 1008,
-                      "wgmma needs tile_k 64, no pad and b3m3s3");
-        const u64 start = (lds_address(tile.bytes) + row * 128 + k * sizeof(T)) / 16 % (1 << 14);
-        constexpr u64 leading = 1, eight_rows = 1024 / 16, swizzle_128 = 1;
-        return start | leading << 16 | eight_rows << 32 | swizzle_128 << 62;
+                      "wgmma's 128-byte swizzle is b3m3s3 on unpadded rows of 64 values");
+        return from_lane((lds_address(tile.bytes) + row * 128 + k * u32(sizeof(T))) / 16 % (1 << 14), 0);
+    }
+
+    static WB_DEVICE u64 descriptor(u32 position, int more_bytes) {
+        constexpr u32 leading = 1, eight_rows = 1024 / 16, swizzle_128 = 1;
+        return bit_cast<u64>(Words<2>{position + more_bytes / 16 + (leading << 16), eight_rows | swizzle_128 << 30});
     }
 
     static WB_DEVICE void multiply(Vec<f32, 8>* s, u64 a, u64 b) {

@@ -107,6 +107,15 @@ def test_defaults_are_valid_at_any_size(name):
         assert point.objection() is None, point
 
 
+@pytest.mark.parametrize("name", KERNELS)
+def test_any_one_parameter_alone_gives_a_valid_point(name):
+    kernel = catalog.get(name)
+    for parameter, n in itertools.product(kernel.parameters, (1, 512)):
+        for value in parameter.values if parameter.name != "wgmma" else ():
+            point = point_of(name, "gfx1201", "f16", {"n": n, "k": 64}, **{parameter.name: value})
+            assert point.objection() is None, point
+
+
 @pytest.mark.parametrize("target", GENERATIONS)
 @pytest.mark.parametrize("name", ["gemm", "flash_attn"])
 def test_the_largest_defaults_do_not_spill(name, target):

@@ -19,7 +19,9 @@ from workbench.launch import Launch
 from workbench.ops import FlashAttn, Problem
 from workbench.paths import KERNELS as SOURCES
 
-TUNED = floats.tuned("flash_attn")
+FORMS = ("wmma", "tile", "vector")
+BEST_FORM = floats.tuned("flash_attn")
+TUNED_FORMS = {form: floats.tuned(f"flash_attn_{form}") for form in FORMS}
 HEAD_SIZES = (64, 128, 256)
 TUNED_HEAD_SIZE = 128
 LANE_DIMENSIONS = 8  # in the vector form
@@ -113,23 +115,33 @@ def launch(
     )
 
 
-def defaults(problem: Problem, device: Device) -> Settings:
-    """As tuned for heads of 128, made to fit this head size and to fill this card."""
+def form_settings(form: str, problem: Problem, device: Device) -> Settings:
+    """One form's settings as tuned for heads of 128, made to fit this head size, these keys and this card."""
     assert isinstance(problem, FlashAttn)
-    settings: dict[str, Any] = dict(TUNED(problem, device))
+    settings: dict[str, Any] = {"form": form, **TUNED_FORMS[form](problem, device)}
     columns = problem.n * problem.group
-    if settings["form"] == "vector":
+    if form == "vector":
         settings["tile_n"] = min(columns, settings["tile_n"])
-        settings["tile_m"] = max(settings["tile_m"] * TUNED_HEAD_SIZE // problem.k, 1)
-        settings["tile_m"] = 1 << settings["tile_m"].bit_length() - 1
+        settings["tile_m"] = (
+            settings["tile_m"] * TUNED_HEAD_SIZE // min(HEAD_SIZES, key=lambda size: abs(size - problem.k))
+        )
     elif problem.k > TUNED_HEAD_SIZE:
         settings |= {"tile_m": 16, "tile_n": 64, "waves": 4}  # the sums alone take half of the registers
     tiles = ceil_div(columns, settings["tile_n"]) * problem.heads
-    while (split_k := settings["split_k"]) > 1 and (
-        problem.m < split_k * settings["tile_m"] or tiles * split_k > 16 * device.compute_units
-    ):
-        settings["split_k"] //= 2
+    settings["split_k"] = floats.useful_split(settings["split_k"], tiles, problem.m // settings["tile_m"], device)
     return settings
+
+
+def defaults(problem: Problem, device: Device) -> Settings:
+    return adapt(problem, device, {})
+
+
+def adapt(problem: Problem, device: Device, given: Settings) -> Settings:
+    form = BEST_FORM(problem, device)["form"]
+    if "tile_n" in given and (int(given["tile_n"]) <= MOST_VECTOR_COLUMNS) != (form == "vector"):
+        form = "vector" if form != "vector" else "wmma" if device.target.has_matrix else "tile"
+    start = form_settings(str(given.get("form", form)), problem, device)
+    return floats.nearest_valid(FLASH_ATTN, problem, device, start, given, "waves", "tile_m", "tile_n")
 
 
 def space(problem: Problem, device: Device) -> list[Axes]:
@@ -154,7 +166,7 @@ def precision(point: Point) -> Precision:
     return Precision(floats.f32_sum_error(point.m) if point.form == "vector" else 1.5e-7, "f16")
 
 
-FLASH_ATTN = Kernel(
+FLASH_ATTN: Kernel = Kernel(
     name="flash_attn",
     summary="Attention over f16 keys and values, with grouped queries and a mask",
     source=SOURCES / "flash_attn.hip",
@@ -167,7 +179,7 @@ FLASH_ATTN = Kernel(
         {"m": 72, "n": 70, "k": 256, "heads": 1, "group": 1, "mask": "none"},
     ],
     parameters=[
-        Parameter("form", ("wmma", "tile", "vector"), "matrix instructions, tiles without them, or no tiles"),
+        Parameter("form", FORMS, "matrix instructions, tiles without them, or no tiles"),
         Parameter("tile_m", (16, 32, 64, 128), "keys per step"),
         Parameter("tile_n", (1, 2, 4, 8, 16, 32, 64, 128), "columns (queries times grouped heads) per workgroup"),
         Parameter("waves", (1, 2, 4, 8), "waves per workgroup"),
@@ -177,6 +189,7 @@ FLASH_ATTN = Kernel(
     ],
     constraints=constraints,
     defaults=defaults,
+    adapt=adapt,
     space=space,
     tolerance=precision,
     launch=launch,

@@ -1,13 +1,14 @@
 """What the float kernels' declarations share: alignment, LDS layouts, split-k and tolerances."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from math import gcd, prod
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import combinations, product
+from math import gcd, log2, prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from workbench.catalog.kernel import Settings
+from workbench.catalog.kernel import Kernel, Settings
 from workbench.catalog.parameters import Parameter, Swizzle, Value
 from workbench.catalog.point import Point, Precision
 from workbench.catalog.tuned import Tuned
@@ -21,6 +22,7 @@ FRAGMENT = 16
 MOST_THREADS = 1024
 MOST_WORKGROUPS_YZ = 65535  # along a grid's second and third axes, on NVIDIA
 MOST_LANE_VALUES = 256  # of one kind (sums, loads in flight), in registers
+FULL_WORKGROUPS_PER_CU = 16
 ARRIVAL_LDS_BYTES = 4  # last_to_arrive's flag
 NVIDIA_LDS_BYTES = {"sm_80": 163 * 1024, "sm_90": 227 * 1024, "sm_100": 227 * 1024}
 LEAST_NVIDIA_LDS_BYTES = 99 * 1024
@@ -124,15 +126,41 @@ def split_k_buffers(split_k: int, tiles: Sequence[int], tile_values: int) -> tup
     return np.zeros((prod(tiles), split_k, tile_values), np.float32), np.zeros(prod(tiles), np.uint32)
 
 
-def with_useful_split(settings: Settings, problem: Problem, device: Device) -> Settings:
-    """Tuned settings, with no more split_k than this shape has the depth for and this card has a use for."""
-    given: Mapping[str, Any] = settings
-    tiles = ceil_div(problem.m, given["tile_m"]) * ceil_div(problem.n, given["tile_n"])
-    tiles *= getattr(problem, "batches", 1) * getattr(problem, "n_used", 1)
-    split_k = given["split_k"]
-    while split_k > 1 and (problem.k < 2 * split_k * given["tile_k"] or tiles * split_k > 16 * device.compute_units):
+def useful_split(split_k: int, tiles: int, steps: int, device: Device) -> int:
+    """A tuned split_k, halved while workgroups would have no step to take, or the card is full without them."""
+    while split_k > 1 and (steps < split_k or tiles * split_k > FULL_WORKGROUPS_PER_CU * device.compute_units):
         split_k //= 2
-    return {**settings, "split_k": split_k}
+    return split_k
+
+
+def with_useful_split(settings: Settings, problem: Problem, device: Device) -> Settings:
+    tile_m, tile_n, tile_k, split_k = (int(settings[name]) for name in ("tile_m", "tile_n", "tile_k", "split_k"))
+    tiles = ceil_div(problem.m, tile_m) * ceil_div(problem.n, tile_n)
+    tiles *= getattr(problem, "batches", 1) * getattr(problem, "n_used", 1)
+    return {**settings, "split_k": useful_split(split_k, tiles, problem.k // (2 * tile_k), device)}
+
+
+def nearest_valid(
+    kernel: Kernel, problem: Problem, device: Device, start: Settings, given: Settings, *movable: str
+) -> Settings:
+    """`start` and `given` together, with the fewest and smallest changes that make them valid, if any do.
+
+    Only the `movable` parameters that were not given change, so that setting just one gives a point that runs.
+    """
+    values = {each.name: each.initial for each in kernel.parameters} | {**start, **given}
+    free = [name for name in movable if name not in given]
+    nearby = {name: sorted(kernel.parameter(name).values, key=partial(_distance, values[name])) for name in free}
+    for count in range(len(free) + 1):
+        for names in combinations(free, count):
+            for changes in product(*(nearby[name] for name in names)):
+                changed = values | dict(zip(names, changes, strict=True))
+                if not Point(kernel, problem, device, changed).objection():
+                    return changed
+    return values
+
+
+def _distance(origin: Value, value: Value) -> float:
+    return abs(log2((int(value) + 1) / (int(origin) + 1)))
 
 
 def f32_sum_error(k: int) -> float:

@@ -8,7 +8,7 @@ from workbench.catalog.builtin import floats
 from workbench.catalog.builtin.floats import FRAGMENT, VALUE_BYTES, ceil_div
 from workbench.catalog.builtin.shape import shape_of
 from workbench.catalog.kernel import Axes, Kernel, Settings
-from workbench.catalog.parameters import Parameter, swizzle_parameter
+from workbench.catalog.parameters import Parameter, Value, swizzle_parameter
 from workbench.catalog.point import Point
 from workbench.devices import Device
 from workbench.devices.targets import WAVE_LANES
@@ -19,6 +19,7 @@ from workbench.paths import KERNELS as SOURCES
 TUNED = floats.tuned("gemm")
 CONVERT_THREADS, CONVERT_VALUES = 256, 2048
 WGMMA_TARGET = "sm_90"
+WGMMA_LAYOUT: dict[str, Value] = {"tile_k": 64, "pad": 0, "swizzle": "b3m3s3"}
 
 
 def waves_m(point: Point) -> int | None:
@@ -42,7 +43,7 @@ def grid(point: Point) -> tuple[int, int, int]:
 def wgmma_rules(point: Point) -> Iterator[str]:
     if point.target.name != WGMMA_TARGET or point.type == "f32":
         yield f"wgmma is for f16 and bf16 on {WGMMA_TARGET}"
-    if (point.tile_k, point.pad, point.swizzle) != (64, 0, "b3m3s3"):
+    if not WGMMA_LAYOUT.items() <= point.settings.items():
         yield "wgmma reads one layout: tile_k 64, pad 0 and swizzle b3m3s3"
     if point.tile_m % 64 or point.waves * FRAGMENT % point.tile_m:
         yield "wgmma gives each wave 16 rows, in groups of four waves"
@@ -117,6 +118,13 @@ def defaults(problem: Problem, device: Device) -> Settings:
     }
 
 
+def adapt(problem: Problem, device: Device, given: Settings) -> Settings:
+    start = {**defaults(problem, device), **(WGMMA_LAYOUT | {"tile_n": 128} if given.get("wgmma") else {})}
+    return floats.nearest_valid(
+        GEMM, problem, device, start, given, "wgmma", "buffers", "waves", "tile_k", "tile_m", "tile_n"
+    )
+
+
 def space(problem: Problem, device: Device) -> list[Axes]:
     """Tiles, layouts and the remaining choices in turn, each around the default."""
     depths = [bytes // VALUE_BYTES[problem.type] for bytes in (64, 128)]
@@ -130,7 +138,7 @@ def space(problem: Problem, device: Device) -> list[Axes]:
     ]
 
 
-GEMM = Kernel(
+GEMM: Kernel = Kernel(
     name="gemm",
     summary="Float weights times a large batch, which ggml leaves to rocBLAS",
     source=SOURCES / "gemm.hip",
@@ -153,6 +161,7 @@ GEMM = Kernel(
     ],
     constraints=constraints,
     defaults=defaults,
+    adapt=adapt,
     space=space,
     tolerance=floats.product_precision,
     launch=launch,

@@ -9,7 +9,7 @@ from workbench.binary import KernelCode
 from workbench.catalog.builtin import floats, routing
 from workbench.catalog.builtin.floats import FRAGMENT, VALUE_BYTES, ceil_div
 from workbench.catalog.builtin.shape import divisor, pack_shape, shape_of
-from workbench.catalog.kernel import Axes, Kernel
+from workbench.catalog.kernel import Axes, Kernel, Settings
 from workbench.catalog.parameters import Parameter, swizzle_parameter
 from workbench.catalog.point import Point
 from workbench.devices import Device
@@ -102,6 +102,11 @@ def launch_ids(
     return [routed.launch, product(point, "mmf_ids", operands, routed.pairs, routed.tiles, shape, sharing)]
 
 
+def adapt(kernel: Kernel, problem: Problem, device: Device, given: Settings) -> Settings:
+    start = kernel.defaults(problem, device)
+    return floats.nearest_valid(kernel, problem, device, start, given, "waves", "k_step", "tile_k", "tile_m")
+
+
 def space(problem: Problem, device: Device) -> list[Axes]:
     """Layouts, tiles and the remaining choices in turn, each around the default."""
     wide = min(64, ceil_div(problem.n, FRAGMENT) * FRAGMENT)
@@ -115,7 +120,7 @@ def space(problem: Problem, device: Device) -> list[Axes]:
     ]
 
 
-MMF = Kernel(
+MMF: Kernel = Kernel(
     name="mmf",
     summary="Float weights times a small batch, on WMMA where there is one",
     source=SOURCES / "mmf.hip",
@@ -142,12 +147,13 @@ MMF = Kernel(
     ],
     constraints=constraints,
     defaults=lambda problem, device: floats.with_useful_split(TUNED(problem, device), problem, device),
+    adapt=lambda *arguments: adapt(MMF, *arguments),
     space=space,
     tolerance=floats.product_precision,
     launch=launch,
 )
 
-MMF_IDS = replace(
+MMF_IDS: Kernel = replace(
     MMF,
     name="mmf_ids",
     summary="mmf through a mixture of experts",
@@ -158,6 +164,7 @@ MMF_IDS = replace(
         {"m": 70, "n": 37, "k": 333, "n_mats": 6, "n_used": 3, "b": shared} for shared in (False, True)
     ],
     defaults=lambda problem, device: floats.with_useful_split(TUNED_IDS(problem, device), problem, device),
+    adapt=lambda *arguments: adapt(MMF_IDS, *arguments),
     launch=launch_ids,
 )
 
