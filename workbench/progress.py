@@ -31,7 +31,7 @@ def warn(message: str) -> None:
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """Yield `items` under a bar in a terminal or notebook, and with an occasional line in a log."""
     console = Console(file=_terminal, force_jupyter=False) if _terminal else Console(stderr=True)
-    if console.is_terminal or console.is_jupyter:
+    if console.is_jupyter or console.file.isatty():
         columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
         with Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar:
             yield from bar.track(items, total=total, description=description)

@@ -16,7 +16,7 @@ from workbench.catalog.point import Point, Precision
 from workbench.devices import Device, DeviceName
 from workbench.errors import InputError, WorkbenchError, choose, unknown
 from workbench.launch import Launch
-from workbench.ops import Problem
+from workbench.ops import MulMat, Problem
 
 Settings = Mapping[str, Value]
 Axes = Mapping[str, Sequence[Value]]
@@ -46,6 +46,8 @@ class Kernel:
     """Yields a reason for each rule that a point breaks. Only the first is asked for, so later rules may rely on it."""
     defaults: Callable[[Problem, Device], Settings] = lambda problem, device: {}
     """Overrides the parameters' own defaults for a problem and a card."""
+    adapt: Callable[[Problem, Device, Settings], Settings] = lambda problem, device, given: {}
+    """Overrides those in turn, to suit the parameters that were given."""
     space: Callable[[Problem, Device], Axes | Sequence[Axes]] | None = None
     """The usual sweep, as one or more products over the defaults. Without it, every value of every parameter."""
     tolerance: float | Callable[[Point], float | Precision] = 5e-4
@@ -90,6 +92,11 @@ class Kernel:
     def type_named(self, name: str | None) -> str:
         return choose(f"{self.name} type", name or self.types[0], {each: each for each in self.types})
 
+    def first_type(self, *names: str) -> str:
+        """The first of `names` that this kernel takes, or else its default."""
+        taken = {each.casefold(): each for each in self.types}
+        return next((taken[name.casefold()] for name in names if name.casefold() in taken), self.types[0])
+
     def problem(self, type: str | None = None, **shape: Any) -> Problem:
         for name in shape:
             if name not in self.dimensions:
@@ -109,11 +116,14 @@ class Kernel:
         flags: Sequence[str] = (),
     ) -> Point:
         """Parameters that `settings` leaves out take their defaults for this problem and card."""
+        given = self._parsed(settings or {})
         values = {parameter.name: parameter.initial for parameter in self.parameters}
-        for name, value in {**self.defaults(problem, device), **(settings or {})}.items():
-            parameter = self.parameter(name)
-            values[parameter.name] = parameter.parse(value)
+        values |= self._parsed({**self.defaults(problem, device), **self.adapt(problem, device, given)}) | given
         return Point(self, problem, device, values, compiler, tuple(flags))
+
+    def _parsed(self, settings: Mapping[str, object]) -> dict[str, Value]:
+        parameters = map(self.parameter, settings)
+        return {each.name: each.parse(value) for each, value in zip(parameters, settings.values(), strict=True)}
 
     def __call__(
         self,
@@ -144,7 +154,8 @@ class Kernel:
         else:
             with runtime.Session(gpu) as session:
                 session.run(operation.launches)
-        return operation.output
+        is_one_vector = self.op is MulMat and np.ndim(arrays[1]) == 1
+        return operation.output[0] if is_one_vector else operation.output
 
     def _type_of(self, arrays: Sequence[np.ndarray], name: str | None) -> str:
         """Float weights tell their type. Bytes do not, and several formats share a block size."""

@@ -3,11 +3,12 @@
 from workbench.devices.cards import CARDS, Device, read_devices
 from workbench.devices.names import DeviceName, get, resolve
 from workbench.devices.occupancy import Occupancy, occupancy
-from workbench.devices.targets import GENERATIONS, TARGETS, Target, nvidia_target
+from workbench.devices.targets import GENERATIONS, LANE_GROUP_MARKS, TARGETS, Target, nvidia_target
 
 __all__ = [
     "CARDS",
     "GENERATIONS",
+    "LANE_GROUP_MARKS",
     "TARGETS",
     "Device",
     "DeviceName",

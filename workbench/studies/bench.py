@@ -52,7 +52,7 @@ class Bench:
         self, kernel: str, problem: Problem, axes: Axes | None = None, start: Mapping[str, Any] | None = None
     ) -> list[Point]:
         """Every combination of `axes` on every card, around the defaults or around `start[card's name]`."""
-        choices = list(combinations({name: self.few(values) for name, values in (axes or {}).items()}))
+        choices = self.few(list(combinations(axes or {})))
         return [
             catalog.get(kernel).point(problem, card, {**(start[card.name] if start else {}), **choice})
             for card in self.cards

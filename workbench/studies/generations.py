@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from workbench import catalog, devices
+from workbench import catalog, devices, formats
 from workbench.catalog import Axes, Point
 from workbench.ops import Problem
 from workbench.results import store
@@ -41,7 +41,7 @@ CHECKED_EVERYWHERE = ("mmvf", "mmf", "mmvq")
 
 @dataclass(frozen=True)
 class Tuning:
-    """`mmf` on one problem: tiles first, then layouts on each card's best tile, then each card's winner on the others."""
+    """`mmf` on one problem: tiles, then layouts on each card's best tile, then each card's winner on the others."""
 
     problem: Problem
     tiles: pd.DataFrame
@@ -78,9 +78,12 @@ class Generations:
 def run(
     bench: Bench, type: str, quantized_type: str, m: int, n: int, k: int, large_n: int, results: Sequence[str] = ()
 ) -> Generations:
+    quantized_type = formats.get(quantized_type).name
     sent = [store.load(Path(path)) for path in results]
     small, large = (bench.problem("mmf", type, m=m, n=columns, k=k) for columns in (n, large_n))
-    kernel_set = [point for name in KERNEL_SET for point in _borrowed(bench, name, type, quantized_type, m, k)]
+    kernel_set = [
+        point for name in bench.few(list(KERNEL_SET)) for point in _borrowed(bench, name, type, quantized_type, m, k)
+    ]
     crossover = [
         point
         for columns in bench.few(CROSSOVER_BATCH_SIZES)
@@ -137,15 +140,10 @@ def swap_losses(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(losses).astype({"loss": float, "lds_ratio": float})
 
 
-def _type_for(kernel: str, *types: str) -> str | None:
-    taken = {type.casefold() for type in catalog.get(kernel).types}
-    return next((type for type in types if type.casefold() in taken), None)
-
-
 def _borrowed(bench: Bench, name: str, type: str, quantized_type: str, m: int, k: int) -> list[Point]:
     """Every card's tuned defaults for a kernel, on every card."""
     shape = {} if KERNEL_SET[name] is None else {"m": m, "n": KERNEL_SET[name], "k": k}
-    problem = bench.problem(name, _type_for(name, type, quantized_type), **shape)
+    problem = bench.problem(name, catalog.get(name).first_type(type, quantized_type), **shape)
     defaults = [point.settings for point in bench.points(name, problem)]
     return [catalog.get(name).point(problem, card, settings) for card in bench.cards for settings in defaults]
 
@@ -154,7 +152,7 @@ def _check_everywhere(bench: Bench, type: str, quantized_type: str) -> pd.DataFr
     points = []
     for name in CHECKED_EVERYWHERE:
         kernel = catalog.get(name)
-        own_type = kernel.type_named(_type_for(name, type, quantized_type))
+        own_type = kernel.first_type(type, quantized_type)
         problem = kernel.problem(own_type, **kernel.check_shapes(own_type)[0])
         points += [kernel.point(problem, card) for card in bench.few(devices.resolve("all"))]
     return Bench(bench.cards).run(points, "every target", whole=True)

@@ -112,7 +112,7 @@ def swaps(study: Generations) -> Blocks:
             maps.in_order(alt.X, data, "tuned_for", "with the best settings of"),
             maps.in_order(alt.Y, data, "runs_on", "running on"),
         )
-        chart = maps.heat_map(data, x, y, "loss", "loss", (0, 0.6), ["device", "choice_of", "label"])
+        chart = maps.heat_map(data, x, y, "loss", (0, 0.6), ["device", "choice_of", "label"])
         panels.append(chart.properties(title=f"n = {tuning.problem.n}", width=alt.Step(104), height=alt.Step(34)))
     text = "Time lost against the card's own best, and LDS cycles as a multiple of its own best's."
     return page.figure(alt.concat(*panels, columns=2), text, ["emulated", *wording.time_evidence(study.large.rows)])
@@ -145,7 +145,7 @@ def conflict_maps(study: Generations) -> Blocks:
         cells = data.assign(label=labels.where(data["status"] == "ok", "–"))
         cells = cells[["card", "pad", "swizzle", value, "label", "lds_cycles", "bound", "reason"]]
         x, y = maps.in_order(alt.X, cells, "pad", "pad, bytes"), maps.in_order(alt.Y, cells, "swizzle", None)
-        chart = maps.heat_map(cells, x, y, value, value, (0, 1), ["lds_cycles:Q", "bound:N", "reason:N"])
+        chart = maps.heat_map(cells, x, y, value, (0, 1), ["lds_cycles:Q", "bound:N", "reason:N"])
         return charts.by_card(chart, cells, height=96)
 
     shares = data["conflicts"].map(lambda share: f"{share:.0%}")
@@ -223,7 +223,9 @@ def crossover(study: Generations) -> Blocks:
     )
     finding = sentence("<code>mmf</code> is ahead of <code>mmvf</code> by more than a tie {}.", by_agreement(findings))
     text = "Both at their tuned defaults, with cold weights. While both wait on DRAM, their lines lie together."
-    return page.prose(finding) + page.figure(maps.time_against_batch(rows), text, wording.time_evidence(rows))
+    return page.prose(finding) + page.figure(
+        maps.time_against(rows, "n", "batch size n", "kernel"), text, wording.time_evidence(rows)
+    )
 
 
 def kernel_set(study: Generations) -> Blocks:

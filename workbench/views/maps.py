@@ -14,13 +14,13 @@ STATUS_COLORS = {"ok": "#d5e8f5", "invalid": UNRUN_COLOR, "failed": "#f0a58a"}
 
 
 def heat_map(
-    data: pd.DataFrame, x: alt.X, y: alt.Y, value: str, title: str, domain: Sequence[float], tooltip: Sequence[str]
+    data: pd.DataFrame, x: alt.X, y: alt.Y, value: str, domain: Sequence[float], tooltip: Sequence[str]
 ) -> Any:
     """Cells shaded by `value` and lettered by the column `label`. One with no value is grey."""
     base = alt.Chart().encode(x=x, y=y, tooltip=list(tooltip))
     low, high = domain
     scale = alt.Scale(domain=[low + (high - low) * step / 3 for step in range(4)], range=HEAT_COLORS, clamp=True)
-    shade = alt.Color(f"{value}:Q", title=title, scale=scale, legend=None)
+    shade = alt.Color(f"{value}:Q", scale=scale, legend=None)
     cells = base.mark_rect(stroke="white", strokeWidth=2, invalid=None).encode(
         color=alt.when(f"!isValid(datum.{value})").then(alt.value(UNRUN_COLOR)).otherwise(shade)
     )
@@ -36,29 +36,23 @@ def in_order(channel: Any, data: pd.DataFrame, name: str, title: str | None, **a
     return channel(f"{name}:N", title=title, sort=order, axis=alt.Axis(domain=False, ticks=False, labelAngle=0, **axis))
 
 
-def time_against_batch(rows: pd.DataFrame, log_time: bool = False) -> Any:
-    """A line for each kernel, and a panel for each card."""
-    data = wording.for_display(rows[rows["status"] == "ok"])[["card", "kernel", "n", "us", "bound"]]
-    kernels = list(data["kernel"].unique())
-    sizes = sorted(data["n"].unique().tolist())
-    ticks = sizes if len(sizes) <= 8 else [n for n in sizes if n & (n - 1) == 0]
-    x = alt.X(
-        "n:Q",
-        title="batch size n",
-        scale=alt.Scale(type="log", base=2, nice=False),
-        axis=alt.Axis(values=ticks, grid=False),
-    )
-    y = alt.Y("us:Q", title=wording.time_title(rows), scale=alt.Scale(type="log") if log_time else alt.Scale(zero=True))
+def time_against(rows: pd.DataFrame, size: str, title: str, series: str, log_time: bool = False) -> Any:
+    """Time against the column `size`, with a line for each value of the column `series` and a panel for each card."""
+    data = wording.for_display(rows[rows["status"] == "ok"])[["card", series, size, "us", "bound"]]
+    names = data[series].unique().tolist()
+    sizes = sorted(data[size].unique().tolist())
+    ticks = alt.Axis(values=sizes, grid=False, format="d", labelOverlap="greedy", labelSeparation=4)
     base = alt.Chart().encode(
-        x=x,
-        y=y,
-        color=alt.Color("kernel:N", title=None, sort=kernels),
-        tooltip=["kernel", "n", alt.Tooltip("us:Q", title="µs", format=".1f"), "bound"],
+        x=alt.X(f"{size}:Q", title=title, scale=alt.Scale(type="log", base=2, nice=False, padding=8), axis=ticks),
+        y=alt.Y(
+            "us:Q", title=wording.time_title(rows), scale=alt.Scale(type="log") if log_time else alt.Scale(zero=True)
+        ),
+        color=alt.Color(f"{series}:N", title=None, scale=alt.Scale(domain=names)),
+        tooltip=[series, size, alt.Tooltip("us:Q", title="µs", format=".1f"), "bound"],
     )
-    marks = base.mark_point(filled=True, size=55, opacity=1).encode(
-        shape=alt.Shape("kernel:N", title=None, sort=kernels)
-    )
-    chart = charts.by_card(alt.layer(base.mark_line(strokeWidth=1.5), marks), data)
+    shape = alt.Shape(f"{series}:N", title=None, scale=alt.Scale(domain=names))
+    marks = base.mark_point(filled=True, size=55, opacity=1).encode(shape=shape)
+    chart = charts.by_card(alt.layer(base.mark_line(strokeWidth=1.5), marks), data, width=205)
     return chart if log_time else chart.resolve_scale(y="independent")
 
 

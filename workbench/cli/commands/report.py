@@ -1,3 +1,4 @@
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,11 +13,15 @@ DEFAULT_NOTEBOOK = "generations"
 
 
 class WithPairs(typer.core.TyperCommand):
-    """Typer has no annotation for an option that takes two words and repeats."""
+    """Typer cannot repeat an option of two words, so `-p KEY VALUE` is joined into `-p KEY=VALUE` first."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        next(option for option in self.params if option.name == "parameter").nargs = 2
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words, joined = iter(args), []
+        for word in words:
+            joined.append(word)
+            if word in ("-p", "--parameter") and (key := next(words, None)) is not None:
+                joined.append(key if "=" in key else "=".join([key, *islice(words, 1)]))
+        return super().parse_args(ctx, joined)
 
 
 REGISTRATION = {"cls": WithPairs}
@@ -50,7 +55,9 @@ def command(
         print_table(pd.DataFrame(rows), Format.table)
         return
 
-    given: dict[str, str] = dict(parameter or ())  # type: ignore[arg-type]
+    if bare := [pair for pair in parameter or () if "=" not in pair]:
+        raise InputError(f"-p {bare[0]} needs a value")
+    given = dict(pair.split("=", 1) for pair in parameter or ())
     if not (all_ or batch):
         notebook = notebooks.find(name or DEFAULT_NOTEBOOK)
         parameters = notebook.parameters(given)

@@ -1,0 +1,90 @@
+"""The sections of the `attention` report."""
+
+import altair as alt
+import pandas as pd
+
+from workbench.studies.bench import Bench, winners
+from workbench.sweeps import ranked
+from workbench.sweeps.ranking import TIE
+from workbench.views import charts, maps, page, wording
+from workbench.views.page import Blocks, sentence
+
+CASE = ["n", "device", "k", "m"]
+FORM_TINTS = {"wmma": "#cfd4da", "tile": "#f6c7a3", "vector": "#c4e5f7", "tied": "#f6f7f9"}
+
+
+def _verdicts(rows: pd.DataFrame) -> pd.DataFrame:
+    """The best row of each case, with the `verdict` (its form, or `tied`) and its `lead` over the next form."""
+    best = wording.for_display(winners(rows, CASE))
+    leads = {case: ranked(group)["loss"].nsmallest(2).max() for case, group in rows.groupby(CASE)}
+    lead = pd.Series([leads[tuple(case)] for case in best[CASE].to_numpy()])
+    return best.assign(lead=lead, verdict=best["form"].mask(best["ties"] > 0, "tied"))
+
+
+def _usual_form(verdicts: pd.DataFrame) -> str:
+    decided = verdicts.loc[verdicts["verdict"] != "tied", "verdict"].value_counts()
+    if decided.empty:
+        return "a tie"
+    if len(decided) == 1:
+        return f"the {decided.index[0]} form"
+    return " or ".join(f"{form} ({count} of {len(verdicts)} cases)" for form, count in decided.items())
+
+
+def answer(bench: Bench, rows: pd.DataFrame) -> Blocks:
+    verdicts, names = _verdicts(rows), wording.short_names(rows)
+    findings = []
+    for n, batch in verdicts.groupby("n"):
+        forms = ((names[device], _usual_form(group)) for device, group in batch.groupby("device", sort=False))
+        findings.append(sentence("For {} {}, {}.", n, "query" if n == 1 else "queries", wording.by_agreement(forms)))
+    widest = verdicts.loc[verdicts["lead"].idxmax()]
+    stake = (
+        f"The choice matters most on {names[widest['device']]} at n={widest['n']}, heads of {widest['k']} and "
+        f"{widest['m']} keys, where the next form takes {1 + widest['lead']:.1f} times as long. "
+        f"{(verdicts['verdict'] == 'tied').sum()} of {len(verdicts)} cases are tied."
+    )
+    headline = sentence(" ".join(["{}"] * len(findings)), *findings)
+    return page.answer(headline, stake, evidence=wording.all_evidence(rows), caveat=wording.caveat(bench, rows))
+
+
+def winner_maps(rows: pd.DataFrame) -> Blocks:
+    figures = []
+    for n, batch in _verdicts(rows).groupby("n"):
+        labels = [
+            row.verdict + ("" if row.verdict == "tied" else f" {1 + row.lead:.1f}×") for row in batch.itertuples()
+        ]
+        data = batch[["card", "k", "m", "verdict", "form", "us", "bound"]].assign(label=labels)
+        base = alt.Chart().encode(
+            x=maps.in_order(alt.X, data, "m", "keys"),
+            y=maps.in_order(alt.Y, data, "k", "head size"),
+            tooltip=["form", alt.Tooltip("us:Q", title="µs", format=".1f"), "bound"],
+        )
+        tints = alt.Color(
+            "verdict:N", scale=alt.Scale(domain=list(FORM_TINTS), range=list(FORM_TINTS.values())), legend=None
+        )
+        cells = base.mark_rect(stroke="white", strokeWidth=2).encode(color=tints)
+        chart = alt.layer(cells, base.mark_text(fontSize=11).encode(text="label:N"))
+        text = f"n={n}: the fastest form, and how many times as long the next takes. Within {TIE:.0%} is tied."
+        figures.append(
+            page.figure(charts.by_card(chart, data, height=32 * data["k"].nunique()), text, wording.time_evidence(rows))
+        )
+    return page.join(figures)
+
+
+def curves(rows: pd.DataFrame) -> Blocks:
+    sizes = sorted(rows["k"].unique())
+    middle = rows[rows["k"] == sizes[len(sizes) // 2]]
+    figures = [
+        page.figure(
+            maps.time_against(batch, "m", "keys", "form", log_time=True),
+            f"n={n}, heads of {batch['k'].iloc[0]}, with keys and values cold.",
+            wording.time_evidence(rows),
+        )
+        for n, batch in middle.groupby("n")
+    ]
+    return page.join(figures) + wording.rejected(rows)
+
+
+def files(bench: Bench, rows: pd.DataFrame) -> Blocks:
+    verdicts = _verdicts(rows).rename(columns={"n": "queries", "k": "head size", "m": "keys"})
+    table = verdicts.pivot_table("verdict", ["queries", "head size", "keys"], "card", aggfunc="first").reset_index()
+    return page.attach(rows, table, f"The fastest form, by {wording.time_title(rows)}. {wording.caveat(bench, rows)}")

@@ -1,0 +1,126 @@
+"""The sections of the `lds_layout` report."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import altair as alt
+import pandas as pd
+
+from workbench import devices
+from workbench.errors import InputError
+from workbench.studies.bench import Bench
+from workbench.sweeps.ranking import TIE
+from workbench.views import charts, maps, page, wording
+from workbench.views.page import Blocks, sentence, words
+
+DISPUTED_ROW_BYTES = 128
+DISPUTED_PADS = (16, 32)
+
+
+def _counted(rows: pd.DataFrame) -> pd.DataFrame:
+    counted = rows[rows["generation"] != "NVIDIA"]
+    if counted["relative"].isna().all():
+        raise InputError(f"no layout was counted: {rows['reason'].max() or 'conflicts are counted on Radeons only'}")
+    return wording.for_display(counted).assign(layout=counted.apply(wording.layout, axis=1))
+
+
+def _main_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """Those of the row length nearest to ggml's."""
+    passed = _counted(rows).dropna(subset="relative")
+    distance = (passed["row_bytes"] - DISPUTED_ROW_BYTES).abs()
+    return passed[passed["row_bytes"] == passed.at[distance.idxmin(), "row_bytes"]]
+
+
+def _duel(rows: pd.DataFrame, column: str, first: object, second: object, spelling: str) -> str:
+    """Which of two values takes fewer LDS cycles on each card, each at its best among `rows`."""
+    names = wording.short_names(rows)
+
+    def verdicts() -> Iterator[tuple[str, str]]:
+        for device, group in rows.groupby("device", sort=False):
+            cycles = group[group[column].isin([first, second])].groupby(column)["lds_cycles"].min()
+            if len(cycles) == 2:
+                ratio = cycles.max() / cycles.min()
+                won = f"{spelling.format(cycles.idxmin())} (the other takes {ratio:.1f}× the cycles)"
+                yield names[device], "a tie" if ratio <= 1 + TIE else won
+
+    found = wording.by_agreement(verdicts())
+    return sentence("<b>{} or {}?</b> {}.", spelling.format(first), spelling.format(second), found) if found else ""
+
+
+def answer(bench: Bench, rows: pd.DataFrame) -> Blocks:
+    main = _main_rows(rows)
+    widest = main[main["lds_load_bytes"] == main["lds_load_bytes"].max()]
+    worst = main.groupby(["layout", "lds_load_bytes"], sort=False)["relative"].agg(["max", "size"])
+    worst = worst.loc[worst["size"] == worst["size"].max(), "max"]
+    portable = [f"{layout} with {width} B loads" for layout, width in worst.index[worst <= worst.min() * (1 + TIE)]]
+    cost = "the fewest LDS cycles" if worst.min() <= 1 + TIE else f"at most {worst.min():.2f}× the fewest LDS cycles"
+    headline = sentence(
+        "With {} B rows, {} takes {} on every card.", main["row_bytes"].iloc[0], words(portable, "or"), cost
+    )
+    swizzles = [name for name in main["swizzle"].unique() if name != "none"][:2]
+    widths = sorted(main["lds_load_bytes"].unique())[-2:]
+    duels = [
+        _duel(widest[widest["swizzle"] == "none"], "pad", *DISPUTED_PADS, "{} B of padding"),
+        *(_duel(widest, "swizzle", *pair, "{}") for pair in combinations(swizzles, 2)),
+        *(_duel(main, "lds_load_bytes", *pair, "{} B loads") for pair in combinations(widths, 2)),
+    ]
+    assumed = [each for each in main["generation"].unique() if devices.LANE_GROUP_MARKS[each] == "assumed"]
+    groups = f"The lane groups of {words(assumed)} are assumed, not measured. " if assumed else ""
+    return page.answer(headline, *duels, evidence=["compiled", "emulated"], caveat=groups + wording.caveat(bench, rows))
+
+
+def cycle_maps(rows: pd.DataFrame) -> Blocks:
+    data = _counted(rows)
+    data["label"] = data["relative"].map(lambda ratio: "–" if pd.isna(ratio) else f"{ratio:.1f}×")
+    data["conflicts"] = (data["lds_conflict_cycles"] / data["lds_cycles"]).map(wording.percent)
+    figures = []
+    for width, group in data.groupby("lds_load_bytes"):
+        cells = group[["card", "layout", "row_bytes", "relative", "label", "conflicts", "vgprs", "lds_bytes", "reason"]]
+        x, y = (
+            maps.in_order(alt.X, cells, "row_bytes", "row length, bytes"),
+            maps.in_order(alt.Y, cells, "layout", None),
+        )
+        tooltip = ["conflicts:N", "vgprs:Q", "lds_bytes:Q", "reason:N"]
+        chart = maps.heat_map(cells, x, y, "relative", (1, 4), tooltip)
+        text = (
+            f"{width} B loads: LDS cycles of the whole kernel, stores included, as a multiple of the card's fewest "
+            "for that row length. A dash marks a layout that cannot be built."
+        )
+        figures.append(
+            page.figure(charts.by_card(chart, cells, 195, 24 * cells["layout"].nunique()), text, ["emulated"])
+        )
+    return page.join(figures)
+
+
+def times(rows: pd.DataFrame) -> Blocks:
+    main = _main_rows(rows)
+    data = main[main["lds_load_bytes"] == main["lds_load_bytes"].max()]
+    data = data[["card", "device", "generation", "layout", "us", "bound", "occupancy", "lds_bytes"]]
+    names = wording.short_names(data)
+    spread = data.groupby("device", sort=False)["us"].agg(lambda times: times.max() / times.min())
+    findings = (
+        (names[device], "no longer" if ratio <= 1 + TIE else f"{ratio:.1f}× as long")
+        for device, ratio in spread.items()
+    )
+    chart = (
+        alt.Chart()
+        .mark_bar()
+        .encode(
+            x=alt.X("us:Q", title=wording.time_title(main)),
+            y=maps.in_order(alt.Y, data, "layout", None),
+            color=charts.generation_color(data, legend=False),
+            tooltip=["layout", alt.Tooltip("us:Q", title="µs", format=".0f"), "bound", "occupancy", "lds_bytes"],
+        )
+    )
+    panels = charts.by_card(chart, data, 195, 22 * data["layout"].nunique()).resolve_scale(x="independent")
+    case = main.iloc[0]
+    text = f"m={case['m']}, n={case['n']}, k={case['k']}, {case['row_bytes']} B rows, the widest loads, cold weights."
+    finding = sentence("Against the best layout, the worst takes {}.", wording.by_agreement(findings))
+    return page.prose(finding) + page.figure(panels, text, wording.time_evidence(main)) + wording.rejected(rows)
+
+
+def files(bench: Bench, rows: pd.DataFrame) -> Blocks:
+    main = _main_rows(rows)
+    table = main.pivot_table("relative", ["lds_load_bytes", "layout"], "card", sort=False).reset_index()
+    note = f"Emulated LDS cycles of `mmf` with {main['row_bytes'].iloc[0]} B rows, against each card's fewest."
+    return page.attach(rows, table, f"{note} {wording.caveat(bench, rows)}")

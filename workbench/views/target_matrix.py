@@ -1,0 +1,58 @@
+"""The sections of the `target_matrix` report."""
+
+import pandas as pd
+
+from workbench.studies.bench import Bench
+from workbench.views import maps, page, wording
+from workbench.views.page import Blocks, sentence, words
+
+SHORT_KINDS = {"f16 dot2": "dot2", "bf16 dot2": "dot2", "": "plain"}
+
+
+def _findings(rows: pd.DataFrame) -> pd.Series:
+    """What is amiss with each build, if anything."""
+    findings = pd.Series("", rows.index)
+    findings = findings.mask(rows["spilled_vgprs"] > 0, "spills")
+    findings = findings.mask(rows["lacks"] != "", "lacks " + rows["lacks"])
+    return findings.mask(rows["status"] != "ok", rows["status"])
+
+
+def answer(bench: Bench, rows: pd.DataFrame) -> Blocks:
+    findings = _findings(rows)
+    extent = f"{rows['kernel'].nunique()} kernels on {rows['target'].nunique()} targets"
+    if amiss := (findings != "").sum():
+        headline = f"No: {amiss} of {len(rows)} builds, from {extent}, need a look."
+    else:
+        headline = f"Yes: all {len(rows)} builds of {extent} are right, spill nothing and use their fast instructions."
+    details = [
+        sentence("<b>{}</b> {} on {}.", kernel, finding, words(group["target"]))
+        for (kernel, finding), group in rows[findings != ""].groupby(["kernel", findings])
+    ]
+    caveat = wording.caveat(bench, rows.assign(model_time_us=None))
+    return page.answer(headline, *details, evidence=["compiled", "emulated"], caveat=caveat)
+
+
+def correctness(rows: pd.DataFrame) -> Blocks:
+    labels = rows["nmse"].map("{:.0e}".format).where(rows["status"] == "ok", rows["status"].str.replace("_error", ""))
+    chart = maps.status_grid(rows, labels, pd.Series(False, rows.index), ["type", "status", "reason"])
+    text = "NMSE against a float64 reference, with every workgroup run on a shape that no tile divides."
+    return page.figure(chart, text, ["emulated"]) + wording.rejected(rows)
+
+
+def instructions(rows: pd.DataFrame) -> Blocks:
+    chart = maps.status_grid(rows, rows["fast"].replace(SHORT_KINDS).fillna(""), rows["lacks"] != "", ["type", "lacks"])
+    text = "The fastest kind of product in each build. Red would mark a chip behind its own or an older generation."
+    return page.figure(chart, text, ["compiled"])
+
+
+def resources(rows: pd.DataFrame) -> Blocks:
+    labels = [f"{row.vgprs:.0f} · {row.occupancy:g}" if row.occupancy > 0 else "" for row in rows.itertuples()]
+    tooltip = ["vgprs", "spilled_vgprs", "lds_bytes", "occupancy", "occupancy_limit"]
+    chart = maps.status_grid(rows, pd.Series(labels, rows.index), rows["spilled_vgprs"] > 0, tooltip)
+    return page.figure(chart, "Vector registers · waves per SIMD. Red would mark a spill.", ["compiled"])
+
+
+def files(bench: Bench, rows: pd.DataFrame) -> Blocks:
+    cells = rows.assign(cell=_findings(rows).replace("", "ok"))
+    table = cells.pivot_table("cell", "kernel", "target", aggfunc="first", sort=False).reset_index()
+    return page.attach(rows, table, f"Compiled and emulated. {wording.caveat(bench, rows.assign(model_time_us=None))}")
