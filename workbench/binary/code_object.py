@@ -109,7 +109,13 @@ class CodeObject:
     def _line_table(self) -> LineTable | None:
         if self.elf.type == ET_REL or not self.elf.section(".debug_line"):
             return None
-        return LineTable(self.image)
+        try:
+            return LineTable(self.image)
+        except Exception as error:  # pyelftools has no one error for bad DWARF
+            from workbench.progress import warn
+
+            warn(f"source lines are left out, since the line tables cannot be read: {error!r}")
+            return None
 
     def _read_kernel(self, record: dict[str, Any], symbols: dict[str, Symbol]) -> "KernelCode":
         descriptor_name = field(record, ".symbol", str)

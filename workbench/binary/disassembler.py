@@ -18,6 +18,7 @@ from typing import NamedTuple
 from workbench.errors import InputError, WorkbenchError
 
 CHILD_SCRIPT = Path(__file__).with_name("disassembler_child.py")
+UNDECODABLE = ".long"
 
 
 class Instruction(NamedTuple):
@@ -59,14 +60,14 @@ class Disassembler:
         self.lock = threading.Lock()
         self.child: Child | None = None
 
-    def decode(self, code: bytes, target: str, wave_size: int) -> tuple[bytes, list[str]]:
+    def decode(self, code: bytes, target: str, wave_size: int, first_only: bool = False) -> tuple[bytes, list[str]]:
         """The size and the text of each instruction."""
         with self.lock:
             if self.child and self.child.process.poll() is not None:
                 self.stop()
             child = self.child = self.child or Child()
             try:
-                child.connection.send((target, wave_size, code))
+                child.connection.send((target, wave_size, code, first_only))
                 return child.connection.recv()
             except (EOFError, ConnectionError) as error:
                 cause = self.stop() or "LLVM crashed, so the code is probably corrupt"

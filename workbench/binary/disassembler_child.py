@@ -35,13 +35,14 @@ class Decoder:
         # No encoding begins another, and no text depends on its address. Most of a library's instructions repeat.
         self.known: dict[bytes, tuple[int, str]] = {}
 
-    def decode(self, code: bytes) -> tuple[bytes, list[str]]:
+    def decode(self, code: bytes, first_only: bool) -> tuple[bytes, list[str]]:
         """The size and the text of each instruction."""
         if len(self.known) > MOST_REMEMBERED:
             self.known.clear()
         recall = self.known.get
         sizes, texts, at = bytearray(), [], 0
-        while at < len(code):
+        end = 1 if first_only else len(code)
+        while at < end:
             size, text = (
                 recall(code[at : at + 4])
                 or recall(code[at : at + 8])
@@ -65,8 +66,8 @@ def serve(connection: Connection) -> None:
     decoder = cache(Decoder)
     with suppress(EOFError, ConnectionError):
         while True:
-            target, wave_size, code = connection.recv()
-            connection.send(decoder(target, wave_size).decode(code))
+            target, wave_size, code, first_only = connection.recv()
+            connection.send(decoder(target, wave_size).decode(code, first_only))
 
 
 if __name__ == "__main__":

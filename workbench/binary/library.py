@@ -1,7 +1,7 @@
 """A file that holds code objects: a library, an executable, an object file, a bundle, or one bare code object."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -31,7 +31,7 @@ class Library:
         self.path = Path(path).expanduser().absolute()
         self.label = os.fspath(path)
         wanted = parse_targets(target)
-        with self._naming_the_file():
+        with blaming(self.label):
             self.is_bare = hosts.is_code_object(self._open())
             found = [entry.target or entry.id for entry in self._entries()]
             present = in_order(target for target in found if target.startswith("gfx"))
@@ -42,11 +42,11 @@ class Library:
         self.targets = in_order(target for each in wanted for target in each.pick(present)) or present
         self.code_object_count = sum(target in self.targets for target in found)
 
-    def code_objects(self) -> Iterator[CodeObject]:
-        """None of them is kept here, so a pass over a library of any size takes little memory."""
-        with self._naming_the_file():
-            for entry in self._entries():
-                if entry.target in self.targets:
+    def code_objects(self, only: Container[int] | None = None) -> Iterator[CodeObject]:
+        """All of them, or those at some positions. None is kept, so a pass over any library takes little memory."""
+        with blaming(self.label):
+            for position, entry in enumerate(entry for entry in self._entries() if entry.target in self.targets):
+                if only is None or position in only:
                     yield _read_code_object(entry)
 
     @cached_property
@@ -77,15 +77,6 @@ class Library:
             for entries in read_bundles(run):
                 yield from (entry for entry in entries if entry.content)
 
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"cannot read {self.label}: {error.strerror or error}") from error
-        except InputError as error:
-            raise InputError(f"cannot read {self.label}: {error}") from error
-
     def __repr__(self) -> str:
         return (
             f"<Library {self.path.name}: {count(self.code_object_count, 'code object')} for {', '.join(self.targets)}>"
@@ -98,6 +89,19 @@ class Library:
             rows += [{"target": code.target, "compiler": code.compiler} | kernel.summary() for kernel in shown]
             total += len(code.kernels)
         return html_table(f"{self.path.name}: {count(total, 'kernel')} for {', '.join(self.targets)}", rows, total)
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Name the file in whatever goes wrong with reading it."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot read {file}: {error.strerror or error}") from error
+    except InputError as error:
+        if str(error).startswith(f"cannot read {file}: "):
+            raise
+        raise InputError(f"cannot read {file}: {error}") from error
 
 
 def _image(content: Region) -> bytes:

@@ -1,6 +1,7 @@
 """The MessagePack note in which an AMD code object describes its kernels."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import msgpack
@@ -58,6 +59,12 @@ def field(record: object, key: str, kind: type[T], default: T | None = None) -> 
 
 
 def read_arguments(kernel: dict[str, Any]) -> tuple[Argument, ...]:
+    """Thousands of kernels share a few signatures, and packing one again is far quicker than checking it."""
+    return _check_arguments(msgpack.packb(field(kernel, ".args", list, [])))
+
+
+@lru_cache(maxsize=1024)
+def _check_arguments(packed: bytes) -> tuple[Argument, ...]:
     return tuple(
         Argument(
             field(argument, ".name", str, ""),
@@ -65,5 +72,5 @@ def read_arguments(kernel: dict[str, Any]) -> tuple[Argument, ...]:
             field(argument, ".size", int),
             field(argument, ".value_kind", str),
         )
-        for argument in field(kernel, ".args", list, [])
+        for argument in msgpack.unpackb(packed)
     )

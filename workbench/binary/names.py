@@ -1,9 +1,11 @@
 """Kernels' names as people read and type them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple, Protocol, TypeVar
 
 import pycxxfilt
@@ -12,7 +14,7 @@ from workbench.errors import InputError, unknown
 
 GGML_TYPE = re.compile(r"\(ggml_type\)(\d+)")
 ANONYMOUS = "(anonymous namespace)::"
-BRACKETS = re.compile(r"[<>()\[\]{}, ]")
+PUNCTUATION = re.compile(r"[<>()\[\]{},]")
 MOST_CANDIDATES_LISTED = 6
 
 
@@ -29,8 +31,10 @@ class Name(NamedTuple):
 
 
 N = TypeVar("N", bound=Named)
+Matcher = Callable[[Named], bool]
 
 
+@lru_cache(maxsize=1 << 15)  # a library has every name once for each target
 def demangle(symbol: str) -> str:
     """The C++ name, with ggml's type numbers spelled out and without the `void` that every kernel returns."""
     name = symbol
@@ -46,15 +50,36 @@ def _spell_type(number: re.Match[str]) -> str:
     return TYPE_NAMES.get(int(number[1]), number[0])
 
 
+@lru_cache(maxsize=1 << 15)
 def without_parameters(name: str) -> str:
     """`mul_mat_q<q4_K, 32>` of `mul_mat_q<q4_K, 32>(char const*, int)`."""
     name = name.replace(ANONYMOUS, "")
+    return name[: next((at for at in _outside_brackets(name) if name[at] == "("), len(name))]
+
+
+@lru_cache(maxsize=1 << 15)
+def template_arguments(name: str) -> tuple[str, ...]:
+    """`("q4_K", "32")` of `mul_mat_q<q4_K, 32>(char const*, int)`."""
+    return _split(without_parameters(name).partition("<")[2].removesuffix(">"))
+
+
+def parameters(name: str) -> tuple[str, ...]:
+    """`("char const*", "int")` of `mul_mat_q<q4_K, 32>(char const*, int)`."""
+    return _split(name.replace(ANONYMOUS, "").removeprefix(without_parameters(name))[1:-1])
+
+
+def _split(items: str) -> tuple[str, ...]:
+    cuts = [-1, *(at for at in _outside_brackets(items) if items[at] == ","), len(items)]
+    return tuple(items[start + 1 : end].strip() for start, end in pairwise(cuts)) if items else ()
+
+
+def _outside_brackets(text: str) -> Iterator[int]:
+    """Where commas and opening brackets stand that no bracket encloses."""
     depth = 0
-    for bracket in BRACKETS.finditer(name):
-        if bracket[0] == "(" and depth == 0:
-            return name[: bracket.start()]
-        depth += (bracket[0] in "<([{") - (bracket[0] in ">)]}")
-    return name
+    for mark in PUNCTUATION.finditer(text):
+        if depth == 0:
+            yield mark.start()
+        depth += (mark[0] in "<([{") - (mark[0] in ">)]}")
 
 
 def family(name: str) -> str:
@@ -62,12 +87,24 @@ def family(name: str) -> str:
     return re.split("[<(]", name.replace(ANONYMOUS, ""), maxsplit=1)[0]
 
 
-def matcher(pattern: str) -> Callable[[Named], bool]:
-    """A test for part of a name or symbol, in any letter case and spacing, in which `*` and `?` are wildcards."""
-    glob = f"*{_squeeze(GGML_TYPE.sub(_spell_type, pattern.removeprefix('void '))).replace('[', '[[]')}*"
-    if pattern.strip().startswith("_Z"):
-        return lambda kernel: fnmatchcase(_squeeze(kernel.symbol), glob)
-    return lambda kernel: fnmatchcase(_squeeze(kernel.name), glob)
+def natural_order(name: str) -> str:
+    """A sort key that puts `<8>` before `<16>`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), without_parameters(name))
+
+
+def matcher(pattern: str) -> Matcher:
+    """A test for part of a name, or the start of a symbol, in any letter case and spacing.
+
+    `*` and `?` are wildcards, `|` separates choices, and template arguments at the end may be left out.
+    """
+    spelled = _squeeze(GGML_TYPE.sub(_spell_type, pattern.strip().removeprefix("void ")))
+    parts = spelled.replace("ggml_type_", "").replace(".*", "*").replace("[", "[[]").split("|")
+    parts += [f"{part[:-1]}," for part in parts if part.endswith(">")]
+    matches = re.compile("|".join(translate(f"*{part}*") for part in parts)).match
+    if spelled.startswith("_z"):
+        return lambda kernel: bool(matches(_squeeze(kernel.symbol)))
+    shorten = str if "(" in spelled else without_parameters
+    return lambda kernel: bool(matches(_squeeze(shorten(kernel.name))))
 
 
 def _squeeze(text: str) -> str:

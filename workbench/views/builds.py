@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from workbench.views.text import cell_text, escape_markdown, to_markdown, to_pla
 
 SCREEN_ROWS = 24
 LONGEST_NAME = 72
+KINDS_NAMED = 2
 COMMENT_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536
 COMMENT_FAMILIES, COMMENT_ROWS = 20, 150
 INSPECTION_COLUMNS = (
@@ -85,13 +87,16 @@ def kernel_rows(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def family_rows(families: pd.DataFrame) -> pd.DataFrame:
-    worst = [
-        f"{short_name(row.worst_kernel).removeprefix(row.family)} {row.worst_target}: {row.worst_details.split('; ')[0]}"
-        for row in families.itertuples()
-    ]
-    return pd.DataFrame(
-        {"family": families.family.map(short_name), "changes": families.changes, "worst": [*map(str.strip, worst)]}
-    )
+    def worst(row: Any) -> str:
+        arguments = short_name(row.worst_kernel).removeprefix(row.family)
+        return f"{arguments} {row.worst_target}: {row.worst_details.partition('; ')[0]}".strip()
+
+    def leading(row: Any) -> str:
+        parts = row.changes.split(", ")
+        return ", ".join(parts[:KINDS_NAMED] + ["…"] * (len(parts) > KINDS_NAMED))
+
+    rows = [(short_name(row.family), row.kernels, leading(row), worst(row)) for row in families.itertuples()]
+    return pd.DataFrame(rows, columns=["family", "kernels", "changes", "worst"])
 
 
 def sides(diff: BuildDiff) -> list[tuple[str, str]]:

@@ -1,0 +1,96 @@
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.cli.commands.inspect import (
+    SOURCES,
+    BuildTargetOption,
+    DefineOption,
+    FlagsOption,
+    KernelOption,
+    join_flags,
+)
+from workbench.cli.options import Format, FormatOption, split_commas
+from workbench.cli.output import note, print_table
+from workbench.errors import InputError
+
+OneSideOption = Annotated[str | None, typer.Option(show_default=False, rich_help_panel="For one side alone")]
+
+
+class Rows(StrEnum):
+    kernel = "kernel"
+    family = "family"
+
+
+def command(
+    old: Annotated[
+        str | None, typer.Argument(help="A build, a source or a ggml tree; with --checkout, a commit.")
+    ] = None,
+    new: Annotated[str | None, typer.Argument(help="Another. By default OLD again, or the working tree.")] = None,
+    checkout: Annotated[
+        Path | None, typer.Option("--checkout", "-C", metavar="DIR", help="A git checkout of ggml or llama.cpp.")
+    ] = None,
+    target: BuildTargetOption = None,
+    kernel: KernelOption = None,
+    by: Annotated[
+        Rows | None, typer.Option(case_sensitive=False, help="What a row is.", show_default="what fits a screen")
+    ] = None,
+    isa: Annotated[bool, typer.Option("--isa", help="The diff of --kernel's instructions.")] = False,
+    registers: Annotated[bool, typer.Option(help="Whether --isa shows register numbers and hints.")] = True,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND,..",
+            help="Exit with 1 on harm, any, or some of: stub, wmma, dot, siblings, loop_spills, spills, occupancy, "
+            "loads, loops, removed, unpaired, added, compile_error.",
+        ),
+    ] = None,
+    compiler: Annotated[
+        str, typer.Option(help="bundled, rocm, hiprtc, or the path of a clang.", rich_help_panel=SOURCES)
+    ] = "bundled",
+    flags: FlagsOption = "",
+    define: DefineOption = None,
+    old_compiler: OneSideOption = None,
+    new_compiler: OneSideOption = None,
+    old_flags: OneSideOption = None,
+    new_flags: OneSideOption = None,
+    old_target: OneSideOption = None,
+    new_target: OneSideOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """What a commit, compiler, flag or target did to the kernels, the most harmful first."""
+    from workbench.studies import builds
+    from workbench.studies.builds.build_diff import gate_kinds
+    from workbench.views import builds as views
+
+    gates = split_commas(fail_on) or fail_on or []
+    gate_kinds(gates)  # a misspelt gate is refused before minutes of compiling
+    if isa and (not kernel or format is not Format.table):
+        raise InputError("--isa prints one kernel's instructions, so it needs --kernel and takes no --format")
+    if not (path := checkout or old):
+        raise InputError("give two builds, or a checkout: workbench diff OLD NEW, or workbench diff -C DIR [OLD [NEW]]")
+
+    paths = (path, path) if checkout else (path, new or path)
+    revisions = (old or "HEAD", new) if checkout else (None, None)
+    before = builds.Side(
+        paths[0], old_target, old_compiler or compiler, join_flags(define, flags, old_flags or ""), revisions[0]
+    )
+    after = builds.Side(
+        paths[1], new_target, new_compiler or compiler, join_flags(define, flags, new_flags or ""), revisions[1]
+    )
+    result = builds.diff(before, after if new or before != after else None, target, kernel)
+
+    if isa and kernel:
+        sys.stdout.write(views.printable(result.isa(kernel, registers=registers)))
+    elif format in (Format.csv, Format.json):
+        print_table(result.families if by is Rows.family else result.table, format)
+    else:
+        sys.stdout.write((views.pull_request if format is Format.markdown else views.diff_text)(result, by))
+    if format is not Format.markdown:
+        note(views.printable("\n".join([result.headline(), *result.remarks()])))
+    if not (failing := result.failing(gates)).empty:
+        note(views.gate_message(failing, gates))
+        raise typer.Exit(1)
