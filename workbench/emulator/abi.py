@@ -60,14 +60,12 @@ STEP = Struct("<Q16s64s16sQiiIBBbB32s")  # the part of an Instruction that its t
 INSTRUCTION = _struct(
     step=f"V{STEP.size}", address="u4", next_address="u4", link="u4", reported="u4", counters=("u8", len(COUNTERS))
 )
-SITE = _struct(
-    pattern=("u4", LANES), example=("u4", LANES), memo=("u4", 3), example_lanes="u4", example_cost="u4", padding="V12"
-)
+EXAMPLE = _struct(offsets=("u4", LANES), lanes="u4", cost="u4", padding="V24")
 PAGE = np.dtype("V16")
 REGION = _struct(data="u8", size="u8", pages="u8", writable="u8", footprint_lines="u8")
 FAULT = _struct(address="u8", cause="u4", row="u4", other_row="u4", workgroup=("u4", 3), wave="u4", lane="u4")
 SETUP = _struct(
-    **dict.fromkeys(("program", "sites", "regions", "faults", "scratch", "budget"), "u8"),
+    **dict.fromkeys(("program", "examples", "regions", "faults", "scratch", "budget"), "u8"),
     **dict.fromkeys(("rows", "entry", "region_count", "fault_count", "generation"), "u4"),
     block=("u4", 3),
     **dict.fromkeys(("vgprs", "lds_bytes", "scratch_bytes", "mode"), "u4"),

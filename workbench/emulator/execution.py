@@ -54,4 +54,6 @@ def run(launch: Launch, *, sample: int | None = None, budget: int = BUDGET, canc
         if machine.stopped:
             break
     found = faults.describe(machine, program, budget)
-    return Run(launch, found, ran / launch.workgroups, program, counters[program.first_rows], footprints, machine.sites)
+    return Run(
+        launch, found, ran / launch.workgroups, program, counters[program.first_rows], footprints, machine.examples
+    )

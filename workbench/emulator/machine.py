@@ -27,12 +27,12 @@ class Machine:
     def __init__(self, launch: Launch, program: Program, core: abi.Core, budget: int) -> None:
         self.launch, self.core = launch, core
         self.table = program.table.copy()
-        self.sites = abi.aligned_zeros(program.site_count, abi.SITE)
+        self.examples = abi.aligned_zeros(program.example_count, abi.EXAMPLE)
         self._faults = np.zeros(abi.MOST_FAULTS, abi.FAULT)
         self._map_memory()
         self._state = abi.aligned_zeros(core.machine_bytes, np.dtype(np.uint8))
         self._setup = self._state[: abi.SETUP.itemsize].view(abi.SETUP)[0]
-        arrays = {"program": self.table, "sites": self.sites, "regions": self.regions, "faults": self._faults}
+        arrays = {"program": self.table, "examples": self.examples, "regions": self.regions, "faults": self._faults}
         settings = {
             **{name: array.ctypes.data for name, array in arrays.items()},
             **self._descriptor_settings(),

@@ -34,13 +34,13 @@ class Program:
         self.entry = self.row_at(kernel.address)
 
         links = self.table["link"]
-        self.site_count = 0
+        self.example_count = 0
         for index, item in enumerate(self.decoded):
             if item.branch is not None:
                 links[self.first_rows[index]] = self.row_at(ends[index] + item.branch)
-            elif item.width:
-                links[self.first_rows[index]] = self.site_count
-                self.site_count += 2 if item.lds_kind else 1  # one for each address of a 2addr instruction
+            elif item.lds_kind:
+                links[self.first_rows[index]] = self.example_count
+                self.example_count += 2  # one for each address of a 2addr instruction
 
     def index_at(self, address: int) -> int | None:
         index = int(self.addresses.searchsorted(address))

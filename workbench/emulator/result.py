@@ -27,13 +27,13 @@ class Run:
         program: Program,
         counters: np.ndarray,
         footprint_lines: np.ndarray,
-        sites: np.ndarray,
+        examples: np.ndarray,
     ) -> None:
         self.launch = launch
         self.faults = faults
         self.sampled = sampled
         self._program = program
-        self._sites = sites
+        self._examples = examples
         self._footprints = [round(lines * abi.LINE_BYTES) for lines in footprint_lines]
         self._columns = dict(zip(abi.COUNTERS, counters.T, strict=True))
         self._columns |= zip(COSTS, program.costs.T * self._columns["executions"], strict=True)

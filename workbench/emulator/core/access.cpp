@@ -1,17 +1,32 @@
 // Loads, stores and atomics on checked addresses.
 #include "access.h"
 
+// Eight lanes' 16 bytes at a time, transposed in registers.
+static void load_quads(Row* to, const Access& access) {
+    using Quad = Vector<u32, 4>;
+    for (int first = 0; first < LANES; first += 8) {
+        auto lanes = [&](int n) {
+            auto quad = [&](int lane) { return load<Quad>(access.base + access.offsets[first + lane]); };
+            return __builtin_shufflevector(quad(n), quad(n + 4), 0, 1, 2, 3, 4, 5, 6, 7);
+        };
+        auto low = [](auto a, auto b) { return __builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13); };
+        auto high = [](auto a, auto b) { return __builtin_shufflevector(a, b, 2, 10, 3, 11, 6, 14, 7, 15); };
+        auto a = lanes(0), b = lanes(1), c = lanes(2), d = lanes(3);
+        store(&to[0][first], low(low(a, c), low(b, d)));
+        store(&to[1][first], high(low(a, c), low(b, d)));
+        store(&to[2][first], low(high(a, c), high(b, d)));
+        store(&to[3][first], high(high(a, c), high(b, d)));
+    }
+}
+
 template <int dwords>
 INLINE static void load_dwords(Row* to, const Access& access) {
+    if (dwords == 4 && access.lanes == ALL_LANES) return load_quads(to, access);
     const u8* base = access.base;
-    auto copy = [&] [[gnu::always_inline]] (int lane) {
+    each_lane_of(access.lanes, [&](int lane) {
         const u8* from = base + access.offsets[lane];
         for (int d = 0; d < dwords; ++d) to[d][lane] = load<u32>(from + 4 * d);
-    };
-    if (access.lanes == ALL_LANES)
-        for (int lane = 0; lane < LANES; ++lane) copy(lane);
-    else
-        EACH_LANE_OF(access.lanes) copy(lane);
+    });
 }
 
 // A d16 load fills the half that the destination selects; `variant` asks for sign extension.
@@ -46,10 +61,11 @@ void load_zeros(Wave& w, const Instruction& i, u32 lanes, u32 part) {
 
 template <int dwords>
 INLINE static void store_dwords(const Row* from, const Access& access) {
-    EACH_LANE_OF(access.lanes) {
-        u8* to = access.base + access.offsets[lane];
+    u8* base = access.base;
+    each_lane_of(access.lanes, [&](int lane) {
+        u8* to = base + access.offsets[lane];
         for (int d = 0; d < dwords; ++d) store(to + 4 * d, from[d][lane]);
-    }
+    });
 }
 template <class T>
 INLINE static void store_small(const Row& from, u32 shift, const Access& access) {
@@ -90,6 +106,16 @@ void update_lanes(Wave& w, const Instruction& i, const Access& access) {
         w.v[i.dst.index][lane] = old;
         if (wide) w.v[i.dst.index + 1][lane] = old >> 32;
     }
+}
+
+u32 distinct_lanes(const Access& access) {
+    u32 distinct = 0;
+    for (u32 rest = access.lanes; rest;) {
+        u32 offset = access.offsets[first_one(rest)];
+        distinct |= rest & -rest;
+        rest &= lanes_where([&](int lane) { return access.offsets[lane] != offset; });
+    }
+    return distinct;
 }
 
 void transfer(Wave& w, const Instruction& i, const Access& access) {

@@ -25,7 +25,19 @@ void update_lanes(Wave& w, const Instruction& i, const Access& access);
 void transfer(Wave& w, const Instruction& i, const Access& access);
 // The bytes that one lane would store.
 void stored_bytes(const Wave& w, const Instruction& i, u32 part, u32 lane, u8 (&bytes)[16]);
+u32 distinct_lanes(const Access& access);
 void access_lds(Wave& w, Instruction& i, Access& access);
+
+// EACH_LANE_OF, unrolled for a full wave.
+template <class Visit>
+INLINE void each_lane_of(u32 lanes, Visit visit) {
+    if (lanes != ALL_LANES) {
+        EACH_LANE_OF(lanes) visit(lane);
+        return;
+    }
+#pragma clang loop vectorize(disable) unroll_count(8)
+    for (int lane = 0; lane < LANES; ++lane) visit(lane);
+}
 
 // Takes the lanes that would reach past `size` out of the access, and returns them.
 INLINE u32 drop_outside(Access& access, u32 width, u64 size) {
@@ -36,14 +48,17 @@ INLINE u32 drop_outside(Access& access, u32 width, u64 size) {
     return outside;
 }
 
-// A loop's accesses mostly repeat one pattern at a moving base. `cost` is called only when the pattern is new.
+// The access's entry in the cache of patterns. `tag` holds whatever else `cost()` depends on.
 template <class Cost>
-INLINE u32 cost_of_pattern(Site& site, const Access& access, u32 phase, Cost cost) {
-    u32 first = access.offsets[first_one(access.lanes)];
-    u32 moved = lanes_where([&](int lane) { return access.offsets[lane] - first != site.pattern[lane]; });
-    if (moved & access.lanes || site.pattern_lanes != access.lanes || site.pattern_phase != phase) {
-        EACH_LANE site.pattern[lane] = access.offsets[lane] - first;
-        site.pattern_lanes = access.lanes, site.pattern_phase = phase, site.pattern_cost = cost();
+INLINE const Pattern& pattern_of(Machine& m, const Access& access, u32 tag, Cost cost) {
+    Row shape;
+    u32 first = access.offsets[first_one(access.lanes)], sum = tag, differences = 0;
+    EACH_LANE shape[lane] = access.lanes & 1u << lane ? access.offsets[lane] - first : 0;
+    EACH_LANE sum += shape[lane] * ((lane * lane * 0x9e3779b1u + 0x85ebca6b) | 1);
+    Pattern& pattern = m.patterns[hash(sum, access.lanes) >> 54];
+    EACH_LANE differences |= shape[lane] ^ pattern.offsets[lane];
+    if (differences || pattern.lanes != access.lanes || pattern.tag != tag) {
+        pattern = {shape, access.lanes, tag, cost(), distinct_lanes(access)};
     }
-    return site.pattern_cost;
+    return pattern;
 }

@@ -13,11 +13,34 @@ INLINE static i64 dot(u32 a, u32 b) {
     return sum;
 }
 
+// The same for bytes, arranged as the host's 16-bit multiply-add, which is four times as fast.
+template <bool signed_a, bool signed_b>
+INLINE static void dot4(Wave& w, const Instruction& i) {
+    using Halves = Vector<i16, 16>;
+    using Words = Vector<i32, 8>;
+    auto odd = [](Halves x, bool is_signed) { return is_signed ? x >> 8 : x >> 8 & 0xff; };
+    auto multiply_add = [](Halves x, Halves y) {
+        auto products = __builtin_convertvector(x, Vector<i32, 16>) * __builtin_convertvector(y, Vector<i32, 16>);
+        return __builtin_shufflevector(products, products, 0, 2, 4, 6, 8, 10, 12, 14) +
+               __builtin_shufflevector(products, products, 1, 3, 5, 7, 9, 11, 13, 15);
+    };
+    Source<u32> a(w, i.src[0]), b(w, i.src[1]), c(w, i.src[2]);
+    Result<u32> result(w, i);
+    for (int lane = 0; lane < LANES; lane += 8) {
+        Halves x = load<Halves>(a.row->lanes + lane), y = load<Halves>(b.row->lanes + lane);
+        Words sum = multiply_add(odd(x, signed_a), odd(y, signed_b)) +
+                    multiply_add(odd(x << 8, signed_a), odd(y << 8, signed_b));
+        Words addend = load<Words>(c.row->lanes + lane);
+        store(result.row->lanes + lane, i.clamp ? __builtin_elementwise_add_sat(sum, addend) : sum + addend);
+    }
+    result.write(w, i);
+}
+
 // The decoder turns the `iu` forms into one of these, by their neg_lo bits.
-SATURATING(i32, v_dot4_i32_i8, (dot<8, true, true>(a, b) + c), u32 a, u32 b, i32 c)
-SATURATING(i32, v_dot4_i32_i8_u8, (dot<8, true, false>(a, b) + c), u32 a, u32 b, i32 c)
-SATURATING(i32, v_dot4_i32_u8_i8, (dot<8, false, true>(a, b) + c), u32 a, u32 b, i32 c)
-SATURATING(i32, v_dot4_i32_u8, (dot<8, false, false>(a, b) + c), u32 a, u32 b, i32 c)
+INSTRUCTION(v_dot4_i32_i8) { dot4<true, true>(w, i); }
+INSTRUCTION(v_dot4_i32_i8_u8) { dot4<true, false>(w, i); }
+INSTRUCTION(v_dot4_i32_u8_i8) { dot4<false, true>(w, i); }
+INSTRUCTION(v_dot4_i32_u8) { dot4<false, false>(w, i); }
 SATURATING(u32, v_dot4_u32_u8, (dot<8, false, false>(a, b) + c), u32 a, u32 b, u32 c)
 SATURATING(i32, v_dot8_i32_i4, (dot<4, true, true>(a, b) + c), u32 a, u32 b, i32 c)
 SATURATING(i32, v_dot8_i32_i4_u4, (dot<4, true, false>(a, b) + c), u32 a, u32 b, i32 c)

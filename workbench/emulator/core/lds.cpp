@@ -31,21 +31,15 @@ u32 bank_cycles(const Instruction& i, const Access& access) {
     return cycles;
 }
 
-void count_cycles(Machine& m, Instruction& i, const Access& access) {
-    Site& site = m.sites[i.link + access.part];
-    u32 cycles = phases(i);
-    if (access.lanes) {
-        u32 within_dword = access.offsets[first_one(access.lanes)] % 4;
-        cycles = cost_of_pattern(site, access, within_dword, [&] { return bank_cycles(i, access); });
-    }
+void count_cycles(Machine& m, Instruction& i, const Access& access, u32 cycles) {
+    u32 address_bits = 0;
+    EACH_LANE address_bits |= access.lanes & 1u << lane ? access.offsets[lane] : 0;
     i.counters.lds_cycles += cycles;
     i.counters.lds_conflict_cycles += cycles - phases(i);
-    u32 misfit = (i.width == 12 ? 16 : i.width) - 1;
-    i.counters.lds_misaligned +=
-        (access.lanes & lanes_where([&](int lane) { return access.offsets[lane] & misfit; })) != 0;
+    i.counters.lds_misaligned += (address_bits & (i.width == 12 ? 15 : i.width - 1)) != 0;
+    Example& example = m.examples[i.link + access.part];
     u32 cost = cycles * 64 + count_ones(access.lanes);
-    if (cost > site.example_cost)
-        site.example = access.offsets, site.example_lanes = access.lanes, site.example_cost = cost;
+    if (cost > example.cost) example = {access.offsets, access.lanes, cost};
 }
 
 void report_race(Wave& w, Instruction& i, Cause cause, u32 lane, u32 address) {
@@ -95,42 +89,44 @@ void check_atomic(Wave& w, Instruction& i, const Access& access) {
     lds.has_atomics = true;
 }
 
-// The quick checks take a lane's bytes as `count` words.
-template <class Word, int count = 1>
-INLINE void check(Wave& w, Instruction& i, const Access& access) {
+// The quick checks take a lane's bytes as `count` vectors of `bytes`, and each distinct address once.
+template <int bytes, int count = 1>
+INLINE void check(Wave& w, Instruction& i, const Access& access, u32 distinct) {
+    using Marks = Vector<u8, bytes>;
     Lds& lds = w.machine->lds;
-    auto spread = [](u8 byte) { return Word(byte * 0x0101010101010101ul); };
-    auto each_word = [&] [[gnu::always_inline]] (auto visit) {
-        EACH_LANE_OF(access.lanes) for (int n = 0; n < count; ++n) visit(access.offsets[lane] + n * sizeof(Word));
-    };
-    Word mark = spread(w.mark), seen = 0;
-    if (direction(i) == LOAD) {
-        each_word([&](u64 at) {
-            seen |= load<Word>(lds.writers + at);
-            store<Word>(lds.readers + at, load<Word>(lds.readers + at) | mark);
+    auto each_address = [&](auto visit) {
+        each_lane_of(distinct, [&](int lane) {
+            for (int n = 0; n < count; ++n) visit(u64(access.offsets[lane]) + n * bytes);
         });
-        if (seen & ~spread(w.ordered)) inspect_load(w, i, access);
+    };
+    Marks mark = w.mark - Marks{}, seen = {};
+    if (direction(i) == LOAD) {
+        each_address([&](u64 at) {
+            seen |= load<Marks>(lds.writers + at);
+            store(lds.readers + at, load<Marks>(lds.readers + at) | mark);
+        });
+        if (__builtin_reduce_or(seen) & ~w.ordered) inspect_load(w, i, access);
         return;
     }
-    each_word([&](u64 at) { seen |= load<Word>(lds.writers + at) | load<Word>(lds.readers + at); });
-    if (seen & ~spread(w.ordered | UNWRITTEN)) inspect_store(w, i, access);
+    each_address([&](u64 at) { seen |= load<Marks>(lds.writers + at) | load<Marks>(lds.readers + at); });
+    if (__builtin_reduce_or(seen) & ~(w.ordered | UNWRITTEN)) inspect_store(w, i, access);
     u32 row = &i - w.machine->program;
-    each_word([&](u64 at) {
-        store<Word>(lds.writers + at, (load<Word>(lds.writers + at) & ~spread(UNWRITTEN)) | mark);
-        store<Word>(lds.storers + at, load<Word>(lds.storers + at) | mark);
-        lds.last_store[at / 4] = lds.last_store[(at + sizeof(Word) - 1) / 4] = row;
+    each_address([&](u64 at) {
+        store(lds.writers + at, (load<Marks>(lds.writers + at) & u8(~UNWRITTEN)) | mark);
+        store(lds.storers + at, load<Marks>(lds.storers + at) | mark);
+        store(lds.last_store + at / 4, row - Vector<u32, (bytes + 3) / 4>{});
     });
 }
 
-void check_races(Wave& w, Instruction& i, const Access& access) {
+void check_races(Wave& w, Instruction& i, const Access& access, u32 distinct) {
     if (direction(i) == ATOMIC) return check_atomic(w, i, access);
     switch (i.width) {
-        case 1: return check<u8>(w, i, access);
-        case 2: return check<u16>(w, i, access);
-        case 4: return check<u32>(w, i, access);
-        case 8: return check<u64>(w, i, access);
-        case 12: return check<u32, 3>(w, i, access);
-        default: return check<u64, 2>(w, i, access);
+        case 1: return check<1>(w, i, access, distinct);
+        case 2: return check<2>(w, i, access, distinct);
+        case 4: return check<4>(w, i, access, distinct);
+        case 8: return check<8>(w, i, access, distinct);
+        case 12: return check<4, 3>(w, i, access, distinct);
+        default: return check<16>(w, i, access, distinct);
     }
 }
 
@@ -153,8 +149,14 @@ void access_lds(Wave& w, Instruction& i, Access& access) {
     }
     access.base = m.lds.bytes;
     m.lds.touched = true;
-    if (!m.replay.active) count_cycles(m, i, access);
-    check_races(w, i, access);
+    u32 cycles = phases(i);
+    if (access.lanes) {
+        u32 tag = i.width | (direction(i) + 1) << 8 | access.offsets[first_one(access.lanes)] % 4 << 16;
+        const Pattern& pattern = pattern_of(m, access, tag, [&] { return bank_cycles(i, access); });
+        cycles = pattern.cost;
+        check_races(w, i, access, pattern.distinct);
+    }
+    if (!m.replay.active) count_cycles(m, i, access, cycles);
     transfer(w, i, access);
 }
 

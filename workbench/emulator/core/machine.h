@@ -3,7 +3,8 @@
 // Machine       one launch: what Python set up (Setup), and the one workgroup that is running
 //   program       Instruction[]: a row per step, holding its handler, its operands and its counters. Most instructions
 //                 are one step; VOPD and DPP take two or three
-//   sites         Site[]: for each memory instruction, its last address pattern and its costliest execution
+//   examples      Example[]: the addresses of each LDS instruction's costliest execution
+//   patterns      Pattern[]: a cache of what each shape of access costs
 //   regions       Region[]: device memory. An address's top bits pick the region, so no index reaches a neighbour
 //   lds           the workgroup's bytes, and for each who has read and written it since the last barrier
 //   waves         Wave[]: registers and a program counter. Waves take turns, a whole instruction on 32 lanes at a time
@@ -22,7 +23,7 @@ constexpr int MOST_FAULTS = 256;
 constexpr u32 LDS_BYTES = 65536;
 constexpr u32 LINE_BYTES = 128;
 
-// The iterations must be independent: this is what becomes the host's SIMD.
+// This becomes the host's SIMD, unchecked: iterations may share nothing but a local variable that they reduce into.
 #define EACH_LANE                                                                                            \
     _Pragma("clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(4)") for (int lane = 0; \
                                                                                                lane < LANES; ++lane)
@@ -67,16 +68,14 @@ struct Instruction {
     u8 valu_cycles;
     u8 lanes[LANES];  // each lane's source lane in an exchange, or the lanes of an LDS access in order of phase
     u32 address, next_address;
-    u32 link;      // a branch's target row, or a memory instruction's site
+    u32 link;      // a branch's target row, or an LDS instruction's example
     u32 reported;  // a bit per Cause
     Counters counters;
 };
 
-struct Site {
-    Row pattern;  // offsets from the first active lane's
-    Row example;
-    u32 pattern_lanes, pattern_phase, pattern_cost;
-    u32 example_lanes, example_cost;
+struct Example {
+    Row offsets;
+    u32 lanes, cost;
 };
 
 // Which lines of 4 KiB the latest workgroup, and the latest instruction, to come here have touched.
@@ -125,7 +124,7 @@ struct Fault {
 
 struct Setup {
     Instruction* program;
-    Site* sites;
+    Example* examples;
     Region* regions;
     Fault* faults;
     u8* scratch;
@@ -194,7 +193,16 @@ struct Wave {
     INLINE bool flushes() const { return (mode & 0x30) != 0x30; }  // f32 subnormals
 };
 
+// A kernel's accesses repeat a few shapes at moving bases.
+struct Pattern {
+    Row offsets;  // from the first active lane's
+    u32 lanes, tag;
+    u32 cost;
+    u32 distinct;  // the lanes, less those that repeat a lower lane's address
+};
+
 struct Machine : Setup {
+    Pattern patterns[1024];
     Lds lds;
     Replay replay;
     Wave waves[MOST_WAVES];

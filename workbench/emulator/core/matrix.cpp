@@ -9,6 +9,7 @@
 namespace {
 
 enum Element { F16, BF16, IU8, IU4, FP8, BF8, F32, I32 };
+constexpr u32 BITS[] = {16, 16, 8, 4, 8, 8, 32, 32};
 constexpr int SIDE = 16;
 using Line = Vector<f32, SIDE>;
 
@@ -17,42 +18,33 @@ struct Fragment {
     Row elements[16];
     const f32* at[32];  // the 16 values at each k
 
+    // One register's elements. For integers, NEGATE means signed.
     template <Element type>
-    INLINE void unpack(const Row& packed, u32 shift, bool negate_or_signed, Row& to) {
-        constexpr u32 bits = type == IU4 ? 4 : 8;
-        if (type == F16)
-            widen_halves(packed, shift, to);
-        else if (type == BF16)
-            EACH_LANE to[lane] = packed[lane] >> shift << 16;
-        else if (type == FP8)
-            EACH_LANE to[lane] = as<u32>(from_fp8(packed[lane] >> shift));
-        else if (type == BF8)
-            EACH_LANE to[lane] = as<u32>(from_bf8(packed[lane] >> shift));
-        else if (negate_or_signed)
-            EACH_LANE to[lane] = as<u32>(f32(sign_extend(packed[lane] >> shift, bits)));
-        else
-            EACH_LANE to[lane] = as<u32>(f32(i32(packed[lane] >> shift & low_bits(bits))));
-        if (type <= BF16 && negate_or_signed) EACH_LANE to[lane] ^= SIGN;
+    INLINE static void unpack(const Wave& w, const Operand& operand, Row* to) {
+        const Row& packed = w.v[operand.index];
+        if (type == F16 && operand.plain() && !operand.high_negate) return widen_pairs(packed, to[0], to[1]);
+        if (type <= BF16) return read_pairs(w, operand, type == F16 ? FLOAT16 : BFLOAT16, to[0], to[1]);
+        constexpr u32 bits = BITS[type];
+        u32 kept = operand.modifiers & Operand::NEGATE ? ~0u : low_bits(bits);
+        for (u32 e = 0; e < 32 / bits; ++e) EACH_LANE {
+                u32 field = packed[lane] >> e * bits;
+                f32 integer = i32(sign_extend(field, bits) & kept);
+                to[e][lane] = as<u32>(type == FP8 ? from_fp8(field) : type == BF8 ? from_bf8(field) : integer);
+            }
     }
 
-    template <Element type>
-    void read(Wave& w, Instruction& i, int source, int depth) {
-        constexpr int bits = type <= BF16 ? 16 : type == IU4 ? 4 : 8, per_register = 32 / bits;
-        const Operand& operand = i.src[source];
-        const Row* registers = &w.v[operand.index];
-        bool mirrored = w.machine->generation == 11;
-        int count = mirrored ? depth : depth / 2;
+    template <Element type, int depth, bool mirrored>
+    INLINE void read(Wave& w, Instruction& i, int source) {
+        constexpr int count = mirrored ? depth : depth / 2, per_register = 32 / BITS[type];
+        Operand operand = i.src[source];
+        if (mirrored) check_mirrored(w, i, source, &w.v[operand.index], count / per_register);
+        for (int e = 0; e < count; e += per_register, ++operand.index) unpack<type>(w, operand, elements + e);
         for (int e = 0; e < count; ++e) {
-            bool flag = bits == 16 && e % 2 ? operand.high_negate : operand.modifiers & Operand::NEGATE;
-            unpack<type>(registers[e / per_register], e % per_register * bits, flag, elements[e]);
             const f32* values = reinterpret_cast<const f32*>(&elements[e]);
-            if (mirrored)
-                at[e] = values;
-            else
-                for (int h = 0; h < 2; ++h)
-                    at[bits == 16 ? e / 4 * 8 + 4 * h + e % 4 : count * h + e] = values + SIDE * h;
+            int k = mirrored || BITS[type] < 16 ? e : e / 4 * 8 + e % 4;
+            at[k] = values;
+            if (!mirrored) at[k + (BITS[type] < 16 ? count : 4)] = values + SIDE;
         }
-        if (mirrored) check_mirrored(w, i, source, registers, count / per_register);
     }
 
     static void check_mirrored(Wave& w, Instruction& i, int source, const Row* registers, int count) {
@@ -102,18 +94,24 @@ Operand element_of(const Wave& w, Operand matrix, int e) {
 template <Element result, Element left, Element right = left, int depth = 16>
 void wmma(Wave& w, Instruction& i) {
     Fragment a, b;
-    a.read<left>(w, i, 0, depth);
-    b.read<right>(w, i, 1, depth);
+    bool gfx11 = w.machine->generation == 11 && depth == 16;
+    if (gfx11)
+        a.read<left, 16, true>(w, i, 0), b.read<right, 16, true>(w, i, 1);
+    else
+        a.read<left, depth, false>(w, i, 0), b.read<right, depth, false>(w, i, 1);
     Row sums[8], integers[8];
     for (int e = 0; e < 8; ++e) {
         Operand c = element_of<result>(w, i.src[2], e);
+        Row& to = result == I32 ? integers[e] : sums[e];
         if (result <= BF16)
-            read_floats16(w, c, result == F16 ? FLOAT16 : BFLOAT16, sums[e]);
+            read_floats16(w, c, result == F16 ? FLOAT16 : BFLOAT16, to);
+        else if (c.plain())
+            to = w.v[c.index];
         else
-            read_row(w, c, BITS32, result == F32 ? sums[e] : integers[e]);
+            read_row(w, c, BITS32, to);
         if (result == I32) sums[e] = {};
     }
-    accumulate(a, b, depth, w.machine->generation == 11, sums);
+    accumulate(a, b, depth, gfx11, sums);
     for (int e = 0; e < 8; ++e) {
         Operand d = element_of<result>(w, i.dst, e);
         Row &to = w.v[d.index], &sum = sums[e];

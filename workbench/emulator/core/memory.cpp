@@ -3,7 +3,7 @@
 
 namespace {
 
-constexpr u32 PAGE_LINES = 32;
+constexpr u32 PAGE_BYTES = 32 * LINE_BYTES;
 
 struct Place {
     u32 region;
@@ -14,15 +14,30 @@ INLINE Place locate(const Machine& m, u64 address) {
     return {u32(region < m.region_count ? region : NULL_REGION), address % (1ul << REGION_SHIFT) - REGION_START};
 }
 
-// Returns whether this instruction had not touched the line yet.
-INLINE bool touch(Machine& m, Region& region, u64 line) {
-    Page& page = region.pages[line / PAGE_LINES];
-    u32 bit = 1u << line % PAGE_LINES;
+// Marks `lines` of a page. Returns how many of them this instruction had not touched yet.
+INLINE u32 touch(Machine& m, Region& region, u64 page_number, u32 lines) {
+    Page& page = region.pages[page_number];
     u32 by_workgroup = page.workgroup == m.workgroup_stamp ? page.workgroup_lines : 0;
     u32 by_access = page.access == m.access_stamp ? page.access_lines : 0;
-    page = {m.workgroup_stamp, by_workgroup | bit, m.access_stamp, by_access | bit};
-    region.footprint_lines += !(by_workgroup & bit);
-    return !(by_access & bit);
+    page = {m.workgroup_stamp, by_workgroup | lines, m.access_stamp, by_access | lines};
+    region.footprint_lines += count_ones(lines & ~by_workgroup);
+    return count_ones(lines & ~by_access);
+}
+
+// Touches the line of byte `at` of each lane, a page at a time.
+INLINE u32 touch_lanes(Machine& m, Region& region, u64 start, const Access& access, u32 lanes, u32 at) {
+    u32 count = 0;
+    while (lanes) {
+        u32 page = (access.offsets[first_one(lanes)] + at) / PAGE_BYTES, here = 0, lines = 0;
+        EACH_LANE {
+            u32 byte = access.offsets[lane] + at;
+            bool inside = (byte / PAGE_BYTES == page) & ((lanes & 1u << lane) != 0);
+            here |= inside ? 1u << lane : 0, lines |= inside ? 1u << byte % PAGE_BYTES / LINE_BYTES : 0;
+        }
+        count += touch(m, region, start / PAGE_BYTES + page, lines);
+        lanes &= ~here;
+    }
+    return count;
 }
 
 u32 distinct_bytes(const Access& access, u32 width) {
@@ -40,18 +55,14 @@ u32 distinct_bytes(const Access& access, u32 width) {
 void count_traffic(Wave& w, Instruction& i, Region& region, u64 start, const Access& access) {
     Machine& m = *w.machine;
     u64 footprint = region.footprint_lines;
-    u32 width = i.width, lines = 0;
-    u32 first[LANES + 1];
-    EACH_LANE first[lane + 1] = access.offsets[lane] / LINE_BYTES;
-    first[0] = 0;
-    u32 repeats = lanes_where([&](int lane) { return first[lane + 1] == first[lane]; }) & access.lanes << 1;
-    u32 straddles = lanes_where([&](int lane) { return access.offsets[lane] % LINE_BYTES + width > LINE_BYTES; });
+    u32 width = i.width;
+    u32 straddling = lanes_where([&](int lane) { return access.offsets[lane] % LINE_BYTES + width > LINE_BYTES; });
     ++m.access_stamp;
-    EACH_LANE_OF(access.lanes & ~repeats) lines += touch(m, region, start / LINE_BYTES + first[lane + 1]);
-    EACH_LANE_OF(access.lanes & straddles) lines += touch(m, region, start / LINE_BYTES + first[lane + 1] + 1);
+    u32 lines = touch_lanes(m, region, start, access, access.lanes, 0) +
+                touch_lanes(m, region, start, access, access.lanes & straddling, width - 1);
     w.first_touch |= region.footprint_lines != footprint && i.dst.kind == Operand::VGPR;
     i.counters.line_bytes += lines * LINE_BYTES;
-    i.counters.used_bytes += cost_of_pattern(m.sites[i.link], access, 0, [&] { return distinct_bytes(access, width); });
+    i.counters.used_bytes += pattern_of(m, access, width, [&] { return distinct_bytes(access, width); }).cost;
     (direction(i) == LOAD ? i.counters.load_bytes : i.counters.store_bytes) += count_ones(access.lanes) * width;
 }
 
@@ -220,6 +231,6 @@ INSTRUCTION(s_load) {
     if (i.variant) *to = sign_extend(*to, 8 * i.width);
     ++w.scalar.issued;
     if (!available || m.replay.active) return;
-    touch(m, region, offset / LINE_BYTES);
-    touch(m, region, (offset + available - 1) / LINE_BYTES);
+    auto touch_byte = [&](u64 at) { touch(m, region, at / PAGE_BYTES, 1u << at % PAGE_BYTES / LINE_BYTES); };
+    touch_byte(offset), touch_byte(offset + available - 1);
 }

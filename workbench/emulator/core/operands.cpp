@@ -1,7 +1,7 @@
 // Constants, input and output modifiers, and partial writes: every operand that is not a whole, plain VGPR.
 #include "operands.h"
 
-void widen_halves(const Row& halves, u32 shift, Row& floats) {
+static void widen_halves(const Row& halves, u32 shift, Row& floats) {
 #ifdef __F16C__
     for (int lane = 0; lane < LANES; lane += 8) {
         auto bits = __builtin_convertvector(load<Vector<u32, 8>>(&halves.lanes[lane]) >> shift, Vector<u16, 8>);
@@ -77,6 +77,14 @@ void read_floats16(const Wave& w, const Operand& operand, Encoding encoding, Row
         widen_halves(*bits, shift, row);
     else
         EACH_LANE row[lane] = (*bits)[lane] >> shift << 16;
+}
+
+void read_pairs(const Wave& w, const Operand& operand, Encoding encoding, Row& low, Row& high) {
+    Operand upper = operand;
+    upper.modifiers = Operand::SELECT | operand.high_negate, upper.shift = operand.high_shift, upper.bits = 16;
+    auto read = encoding == BITS16 ? read_row : read_floats16;
+    read(w, operand, encoding, low);
+    read(w, upper, encoding, high);
 }
 
 void read_rows(const Wave& w, const Operand& operand, Encoding encoding, Row& low, Row& high) {

@@ -37,11 +37,25 @@ u64 read_scalar64(const Wave& w, const Operand& operand, Encoding encoding);
 void read_row(const Wave& w, const Operand& operand, Encoding encoding, Row& row);
 void read_rows(const Wave& w, const Operand& operand, Encoding encoding, Row& low, Row& high);
 void read_floats16(const Wave& w, const Operand& operand, Encoding encoding, Row& row);
+void read_pairs(const Wave& w, const Operand& operand, Encoding encoding, Row& low, Row& high);
 void write_row(Wave& w, const Instruction& i, Encoding encoding, Row& row);
 void write_rows(Wave& w, const Instruction& i, Encoding encoding, Row& low, Row& high);
 void write_pairs(Wave& w, const Instruction& i, Encoding encoding, Row& low, Row& high);
-void widen_halves(const Row& halves, u32 shift, Row& floats);
 void narrow_to_halves(Row& row);
+
+INLINE void widen_pairs(const Row& pairs, Row& low, Row& high) {
+#ifdef __F16C__
+    for (int lane = 0; lane < LANES; lane += 8) {
+        auto bits = load<Vector<u16, 16>>(&pairs.lanes[lane]);
+        auto apart = __builtin_shufflevector(bits, bits, 0, 2, 4, 6, 8, 10, 12, 14, 1, 3, 5, 7, 9, 11, 13, 15);
+        auto floats =
+            as<Pair<Vector<f32, 8>>>(__builtin_convertvector(as<Vector<_Float16, 16>>(apart), Vector<f32, 16>));
+        store(&low[lane], floats.low), store(&high[lane], floats.high);
+    }
+#else
+    EACH_LANE low[lane] = as<u32>(from_half(pairs[lane])), high[lane] = as<u32>(from_half(pairs[lane] >> 16));
+#endif
+}
 
 INLINE u32 read_scalar(const Wave& w, const Operand& operand) {
     return operand.kind == Operand::SGPR ? w.s[operand.index] : operand.kind == Operand::SCC ? w.scc : operand.value;
@@ -117,17 +131,17 @@ struct Source<Mixed> {
     }
     INLINE Mixed operator[](int lane) const { return {as<f32>(row[lane])}; }
 };
-INLINE Operand high_half(Operand operand) {
-    operand.modifiers = Operand::SELECT | operand.high_negate;
-    operand.shift = operand.high_shift;
-    operand.bits = 16;
-    return operand;
-}
 template <class T>
 struct Source<Pair<T>> {
-    Source<T> low, high;
-    INLINE Source(const Wave& w, const Operand& operand) : low(w, operand), high(w, high_half(operand)) {}
-    INLINE Pair<T> operator[](int lane) const { return {low[lane], high[lane]}; }
+    Row low, high;
+    INLINE Source(const Wave& w, const Operand& operand) {
+        bool whole = operand.plain() && operand.high_shift && !operand.high_negate;
+        if (ENCODING<T> == FLOAT16 && whole)
+            widen_pairs(w.v[operand.index], low, high);
+        else
+            read_pairs(w, operand, ENCODING<T>, low, high);
+    }
+    INLINE Pair<T> operator[](int lane) const { return {from_bits<T>(low[lane]), from_bits<T>(high[lane])}; }
 };
 
 template <class T>
@@ -159,20 +173,19 @@ struct Result<Pair<T>> {
 };
 template <>
 struct Result<Flag> {
-    u32 mask = 0;
+    Row flags;
     INLINE Result(Wave&, const Instruction&) {}
-    INLINE void set(int lane, Flag flag) { mask |= flag ? 1u << lane : 0; }
-    INLINE void write(Wave& w, const Instruction& i) { w.s[i.dst.index] = mask & w.exec(); }
+    INLINE void set(int lane, Flag flag) { flags[lane] = flag ? 1u << lane : 0; }
+    INLINE u32 mask(Wave& w) const { return __builtin_reduce_or(as<Vector<u32, LANES>>(flags)) & w.exec(); }
+    INLINE void write(Wave& w, const Instruction& i) { w.s[i.dst.index] = mask(w); }
 };
 template <class T>
 struct Result<Flagged<T>> {
     Result<T> values;
-    u32 mask = 0;
-    INLINE Result(Wave& w, const Instruction& i) : values(w, i) {}
-    INLINE void set(int lane, Flagged<T> result) {
-        values.set(lane, result.value), mask |= result.flag ? 1u << lane : 0;
-    }
-    INLINE void write(Wave& w, const Instruction& i) { values.write(w, i), w.s[i.carry.index] = mask & w.exec(); }
+    Result<Flag> flags;
+    INLINE Result(Wave& w, const Instruction& i) : values(w, i), flags(w, i) {}
+    INLINE void set(int lane, Flagged<T> result) { values.set(lane, result.value), flags.set(lane, result.flag); }
+    INLINE void write(Wave& w, const Instruction& i) { values.write(w, i), w.s[i.carry.index] = flags.mask(w); }
 };
 
 // Applies `function` to each lane. Its signature says how to read the sources and write the result.

@@ -16,7 +16,7 @@ class Decoded(NamedTuple):
     rows: tuple[bytes, ...]  # as abi.STEP
     costs: bytes  # one for each name in COSTS
     branch: int | None = None  # bytes from the next instruction
-    lds_kind: str = ""  # load or store, if it accesses LDS memory
+    lds_kind: str = ""  # load or store, if it may access LDS memory
     width: int = 0  # bytes per lane, if it accesses any memory
     objection: str = ""  # why it cannot be emulated
 

@@ -175,7 +175,7 @@ def _output_modifiers(step: Step, statement: Statement) -> None:
         if option in statement.options:
             step.scale = OUTPUT_SCALES[option, statement.options.pop(option)]
     if statement.flag("clamp"):
-        if FLOAT_RESULT.match(step.handler) or step.handler.startswith("v_wmma"):
+        if FLOAT_RESULT.match(step.handler) or step.handler.startswith(("v_wmma", "v_dot4_i32")):
             step.clamp = True
         elif not step.handler.startswith("v_cvt_"):  # conversions to integers saturate anyway
             step.handler += "_clamp"

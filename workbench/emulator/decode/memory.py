@@ -76,7 +76,8 @@ def lower(statement: Statement, encoding: bytes, target: Target) -> Step:
         data = _size(step, detail, data)
     step.sources = [address, base, data, scalar_offset]
     if space == "flat":  # it may turn out to be an LDS access
-        step.lanes = _phase_order(target, "load" if verb == "load" else "store", step.width)
+        step.lds_kind = kind = "load" if verb == "load" else "store"
+        step.lanes = _phase_order(target, kind, step.width)
     return step
 
 
