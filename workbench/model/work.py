@@ -31,10 +31,11 @@ class Work:
     cu_mode: bool
     traffic: Sequence[Traffic]
     # The rest are the emulator's counts of the same names, for the whole grid.
-    instructions: float
     waves: float
     valu_cycles: float
+    matrix_cycles: float
     transcendental_cycles: float
+    salu_instructions: float
     lds_cycles: float
     lds_misaligned: float
     barriers: float
