@@ -1,6 +1,11 @@
 """Fixtures for what lies outside the repository, and CI's rule that only a missing GPU excuses a skip."""
 
 import os
+import re
+import shutil
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -56,3 +61,51 @@ def cli():
     from workbench.cli.app import app
 
     return lambda *args, input=None: CliRunner().invoke(app, list(map(str, args)), input, catch_exceptions=False)
+
+
+@pytest.fixture
+def tab():
+    """A Chromium tab. The test fails if its console shows an error, or if a request would leave this machine."""
+    sync_api = pytest.importorskip("playwright.sync_api", reason="needs playwright: ./run setup ci")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    problems = []
+
+    def keep_local(route):
+        problems.append(f"request to {route.request.url}")
+        route.abort()
+
+    with sync_api.sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1400, "height": 1200})
+        page.set_default_timeout(120_000)
+        page.route(re.compile(r"^(http|ws)s?://(?!127\.0\.0\.1[:/])"), keep_local)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        yield page
+        seen = list(problems)
+        browser.close()
+    assert seen == []
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """Starts `workbench lab` on `tmp_path/lab`, and gives the address that it prints, token included."""
+    servers = []
+
+    def start(python=sys.executable):
+        own_state = {name: str(tmp_path / "jupyter") for name in ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR")}
+        log = tmp_path / f"lab{len(servers)}.log"
+        with log.open("w") as output:
+            command = [python, "-m", "workbench", "lab", "--no-browser", "--port=0"]
+            servers.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | own_state, stderr=output))
+        deadline = time.monotonic() + 180
+        while not (address := re.search(r"http://127\.0\.0\.1:[1-9]\d*/\S*token=\w+\n", log.read_text())):
+            assert servers[-1].poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        return address[0].strip()
+
+    yield start
+    for server in servers:
+        server.terminate()
+        server.wait(60)

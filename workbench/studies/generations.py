@@ -14,7 +14,7 @@ from workbench.results import store
 from workbench.studies.bench import Bench, settings_of, winners
 from workbench.sweeps import ranked, time_column
 
-LAYOUTS: Axes = {"pad": (0, 8, 16, 32, 48), "swizzle": ("none", "b3m3s3", "b2m4s2")}
+LAYOUTS: Axes = {"pad": (0, 8, 16, 32, 48, 64), "swizzle": ("none", "b3m3s3", "b2m4s2")}
 SMALL_BATCH_TILES: Axes = {"tile_m": (32, 64, 128), "tile_k": (64, 128), "waves": (4, 8)}
 LARGE_BATCH_TILES: Axes = {
     "tile_m": (64, 128, 256),
@@ -23,7 +23,7 @@ LARGE_BATCH_TILES: Axes = {
     "tile_k": (64,),
     "split_k": (1,),
 }
-CROSSOVER_BATCH_SIZES = (1, 2, 3, 4, 6, 8, 16)
+CROSSOVER_BATCH_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 # The rest of the set, each at the batch size that it exists for. Without one, the kernel's own default problem.
 KERNEL_SET: dict[str, int | None] = {
     "mmvf": 1,

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
 # Times this close are called tied. It is far inside the model's error, and about a measurement's repeatability.
 TIE = 0.02
-TIE_BREAKERS = ("lds_cycles", "valu_cycles", "vgprs")
+TIE_BREAKERS = ("lds_cycles", "lds_bytes")
 
 
 def time_column(rows: "pd.DataFrame") -> str:
@@ -19,7 +19,7 @@ def time_column(rows: "pd.DataFrame") -> str:
 def ranked(rows: "pd.DataFrame") -> "pd.DataFrame":
     """The passing points of one problem on one card, best first, with `loss` against the fastest and `tied` with it.
 
-    Among tied modelled times, the point that leaves the LDS and the vector unit most idle comes first.
+    Among tied modelled times, the point that asks least of the LDS comes first.
     """
     time = time_column(rows)
     passed = rows[rows["status"] == "ok"]

@@ -63,5 +63,8 @@ def generation_shape(data: pd.DataFrame) -> alt.Shape:
 
 def by_card(chart: Any, data: pd.DataFrame, width: int = PANEL_WIDTH, height: int = PANEL_HEIGHT) -> Any:
     """A panel for each value of the `card` column, in the frame's order."""
+    header = alt.Header(labelExpr=r"split(datum.value, '\n')")
     panel = chart.properties(width=width, height=height)
-    return panel.facet(alt.Facet("card:N", sort=list(data["card"].unique()), title=None), columns=4, data=data)
+    return panel.facet(
+        alt.Facet("card:N", sort=list(data["card"].unique()), title=None, header=header), columns=4, data=data
+    )

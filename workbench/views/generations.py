@@ -1,7 +1,11 @@
 """The sections of the `generations` report."""
 
+from collections.abc import Callable
+
 import altair as alt
 import pandas as pd
+
+from markupsafe import Markup
 
 from workbench import catalog
 from workbench.studies.bench import winners
@@ -18,10 +22,12 @@ from workbench.views.wording import by_agreement, for_display, percent
 def answer(study: Generations) -> Blocks:
     small, large = study.small, study.large
     names = wording.short_names(large.rows)
-    choices = (
-        (names[row["device"]], f"{wording.tile(row)} with {wording.layout(row)}") for _, row in large.best.iterrows()
-    )
-    headline = sentence("For <code>mmf</code> at n={}, take {}.", large.problem.n, by_agreement(choices))
+
+    def choices(spell: Callable[[pd.Series], str]) -> str:
+        return by_agreement((names[row["device"]], spell(row)) for _, row in large.best.iterrows())
+
+    template = "The best <code>mmf</code> tile at n={} is {}. The best layout is {}."
+    headline = sentence(template, large.problem.n, choices(wording.tile), choices(wording.layout))
     caveat = wording.caveat(study.bench, pd.concat([small.rows, large.rows]))
     opening = page.answer(
         headline,
@@ -51,7 +57,7 @@ def _what_decides(tuning: Tuning) -> str:
     else:
         verdict = f"Only {layouts['tied'].sum()} of {len(layouts)} layouts tie with the best"
     lds = (
-        f"The LDS is the limit for {len(on_lds)}, which take up to {1 + on_lds['loss'].max():.1f} times as long."
+        f"The LDS is the limit for {len(on_lds)}, taking up to {1 + on_lds['loss'].max():.1f} times as long."
         if len(on_lds)
         else "The LDS is the limit for none."
     )
@@ -90,7 +96,7 @@ def _best_table(study: Generations) -> pd.DataFrame:
                     "waves": best["waves"],
                     "pad, B": best["pad"],
                     "swizzle": best["swizzle"],
-                    time: round(best["us"]),
+                    time: best["us"],
                     "limit": wording.limit(best["bound"]),
                     "tied with": best["ties"],
                     "loss if borrowed": borrowing,
@@ -112,8 +118,10 @@ def swaps(study: Generations) -> Blocks:
             maps.in_order(alt.X, data, "tuned_for", "with the best settings of"),
             maps.in_order(alt.Y, data, "runs_on", "running on"),
         )
-        chart = maps.heat_map(data, x, y, "loss", (0, 0.6), ["device", "choice_of", "label"])
-        panels.append(chart.properties(title=f"n = {tuning.problem.n}", width=alt.Step(104), height=alt.Step(34)))
+        chart = maps.heat_map(x, y, "loss", (0, 0.6), ["device", "choice_of", "label"])
+        panels.append(
+            chart.properties(data=data, title=f"n = {tuning.problem.n}", width=alt.Step(104), height=alt.Step(34))
+        )
     text = "Time lost against the card's own best, and LDS cycles as a multiple of its own best's."
     return page.figure(alt.concat(*panels, columns=2), text, ["emulated", *wording.time_evidence(study.large.rows)])
 
@@ -133,7 +141,7 @@ def conflict_maps(study: Generations) -> Blocks:
     if rows.empty:
         return page.prose("Bank conflicts are counted on Radeons only.")
     data = for_display(rows).assign(conflicts=rows["lds_conflict_cycles"] / rows["lds_cycles"])
-    data["card"] += ", " + data.apply(wording.tile, axis=1)
+    data["card"] += "\ntile " + data.apply(wording.tile, axis=1)
     data["loss"] = data["us"] / data.groupby("device")["us"].transform("min") - 1
     names = wording.short_names(rows)
     clean = data.groupby("device", sort=False).apply(_cleanest_layouts)
@@ -145,11 +153,13 @@ def conflict_maps(study: Generations) -> Blocks:
         cells = data.assign(label=labels.where(data["status"] == "ok", "–"))
         cells = cells[["card", "pad", "swizzle", value, "label", "lds_cycles", "bound", "reason"]]
         x, y = maps.in_order(alt.X, cells, "pad", "pad, bytes"), maps.in_order(alt.Y, cells, "swizzle", None)
-        chart = maps.heat_map(cells, x, y, value, (0, 1), ["lds_cycles:Q", "bound:N", "reason:N"])
-        return charts.by_card(chart, cells, height=96)
+        chart = maps.heat_map(x, y, value, (0, 1), ["lds_cycles:Q", "bound:N", "reason:N"])
+        return charts.by_card(chart, cells, width=228, height=96)
 
     shares = data["conflicts"].map(lambda share: f"{share:.0%}")
-    losses = data["loss"].map(lambda loss: "tied" if loss <= TIE else f"+{loss:.0%}")
+    losses = data["loss"].map(
+        lambda loss: "tied" if loss <= TIE else f"{1 + loss:.2f}×" if loss < 1 else f"{1 + loss:.1f}×"
+    )
     where = f"on each card's best tile at n={tuning.problem.n}"
     return page.join(
         [
@@ -161,7 +171,7 @@ def conflict_maps(study: Generations) -> Blocks:
             ),
             page.figure(
                 draw("loss", losses),
-                f"What that costs in time against the best layout, {where}.",
+                f"Time as a multiple of the best layout's, {where}.",
                 wording.time_evidence(rows),
             ),
         ]
@@ -221,7 +231,7 @@ def crossover(study: Generations) -> Blocks:
     findings = (
         (names[device], f"from n={n}" if n else f"at no n up to {rows['n'].max()}") for device, n in starts.items()
     )
-    finding = sentence("<code>mmf</code> is ahead of <code>mmvf</code> by more than a tie {}.", by_agreement(findings))
+    finding = sentence("<code>mmf</code> beats <code>mmvf</code> by more than a tie: {}.", by_agreement(findings))
     text = "Both at their tuned defaults, with cold weights. While both wait on DRAM, their lines lie together."
     return page.prose(finding) + page.figure(
         maps.time_against(rows, "n", "batch size n", "kernel"), text, wording.time_evidence(rows)
@@ -229,44 +239,37 @@ def crossover(study: Generations) -> Blocks:
 
 
 def kernel_set(study: Generations) -> Blocks:
-    rows = study.kernel_set
-    best = for_display(winners(rows, ["kernel", "device"]))
+    rows, names = study.kernel_set, wording.short_names(study.kernel_set)
     losses = pd.concat(swap_losses(group) for _, group in rows.groupby("kernel") if (group["status"] == "ok").any())
     worst = losses.groupby(["kernel", "device"])["loss"].max()
-    names = wording.short_names(rows)
-    table = pd.DataFrame(
-        {
-            "kernel": best["kernel"],
-            "problem": [
-                " ".join([row["type"], *(f"{name}={cell_text(row[name])}" for name in "mnk")])
-                for _, row in best.iterrows()
-            ],
-            "card": best["device"].map(names),
-            wording.time_title(rows): best["us"].round(1),
-            "limit": best["bound"].map(wording.limit),
-            "loss if borrowed": [
-                "tied" if (loss := worst[kernel, device]) <= TIE else percent(loss)
-                for kernel, device in zip(best["kernel"], best["device"], strict=True)
-            ],
-            "settings where the cards' defaults differ": [_own_settings(row, rows) for _, row in best.iterrows()],
-        }
-    )
-    table.loc[table["kernel"].duplicated(), ["kernel", "problem"]] = ""
+    table: dict[str, dict[str, str]] = {}
+    for _, best in for_display(winners(rows, ["kernel", "device"])).iterrows():
+        problem = " ".join([best["type"], *(f"{name}={cell_text(best[name])}" for name in "mnk")])
+        row = table.setdefault(
+            best["kernel"], {"kernel": sentence("<b>{}</b><br><small>{}</small>", best["kernel"], problem)}
+        )
+        loss = worst[best["kernel"], best["device"]]
+        details = [_own_settings(best, rows), f"+{percent(loss)} if borrowed" if loss > TIE else ""]
+        lines = [
+            f"{cell_text(best['us'])} µs, {wording.limit(best['bound'])}",
+            *(sentence("<small>{}</small>", each) for each in details if each),
+        ]
+        row[names[best["device"]]] = Markup("<br>").join(lines)
     kernel, device = worst.idxmax()
-    finding = (
-        f"In {(worst <= TIE).sum()} of {len(worst)} cases another card's settings would tie. "
-        f"The largest loss is {percent(worst.max())}, for {kernel} on {names[device]}."
-        if worst.max() > TIE
-        else "Every card's settings that run on another tie there."
+    finding = f"In {(worst <= TIE).sum()} of {len(worst)} cases, every other card's settings that run there would tie."
+    if worst.max() > TIE:
+        finding += f" The largest loss is {percent(worst.max())}, for {kernel} on {names[device]}."
+    text = (
+        "Each card's time and its limit, its best settings where the cards' tuned defaults differ, and the most that "
+        "another card's would cost it. For a kernel's whole space, run workbench sweep."
     )
-    text = "Every card's tuned defaults were tried on every card. For a whole space, run workbench sweep KERNEL."
-    return page.prose(finding) + page.table(table, text, wording.all_evidence(rows))
+    return page.prose(finding) + page.table(pd.DataFrame(table.values()), text, wording.all_evidence(rows))
 
 
 def _own_settings(best: pd.Series, rows: pd.DataFrame) -> str:
     tried = rows[rows["kernel"] == best["kernel"]]
     differing = [each.name for each in catalog.get(best["kernel"]).parameters if tried[each.name].nunique() > 1]
-    return " ".join(f"{name}={cell_text(best[name])}" for name in differing) or "the same everywhere"
+    return " ".join(f"{name}={cell_text(best[name])}" for name in differing)
 
 
 def correctness(study: Generations) -> Blocks:

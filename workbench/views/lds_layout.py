@@ -81,7 +81,7 @@ def cycle_maps(rows: pd.DataFrame) -> Blocks:
             maps.in_order(alt.Y, cells, "layout", None),
         )
         tooltip = ["conflicts:N", "vgprs:Q", "lds_bytes:Q", "reason:N"]
-        chart = maps.heat_map(cells, x, y, "relative", (1, 4), tooltip)
+        chart = maps.heat_map(x, y, "relative", (1, 4), tooltip)
         text = (
             f"{width} B loads: LDS cycles of the whole kernel, stores included, as a multiple of the card's fewest "
             "for that row length. A dash marks a layout that cannot be built."

@@ -13,9 +13,7 @@ HEAT_COLORS = ["#fffaf0", "#fdc98a", "#e0662b", "#8c1d18"]
 STATUS_COLORS = {"ok": "#d5e8f5", "invalid": UNRUN_COLOR, "failed": "#f0a58a"}
 
 
-def heat_map(
-    data: pd.DataFrame, x: alt.X, y: alt.Y, value: str, domain: Sequence[float], tooltip: Sequence[str]
-) -> Any:
+def heat_map(x: alt.X, y: alt.Y, value: str, domain: Sequence[float], tooltip: Sequence[str]) -> Any:
     """Cells shaded by `value` and lettered by the column `label`. One with no value is grey."""
     base = alt.Chart().encode(x=x, y=y, tooltip=list(tooltip))
     low, high = domain
@@ -27,7 +25,7 @@ def heat_map(
     ink = (
         alt.when(f"datum.{value} > {low + (high - low) * 0.6}").then(alt.value("white")).otherwise(alt.value("#1c2128"))
     )
-    return alt.layer(cells, base.mark_text(fontSize=11).encode(text="label:N", color=ink), data=data)
+    return alt.layer(cells, base.mark_text(fontSize=11).encode(text="label:N", color=ink))
 
 
 def in_order(channel: Any, data: pd.DataFrame, name: str, title: str | None, **axis: Any) -> Any:

@@ -110,7 +110,7 @@ def table(frame: pd.DataFrame, text: str = "", evidence: Iterable[str] = ()) -> 
         shown = value if isinstance(value, Markup) else cell_text(value)
         wraps = tag == "td" and len(escape(shown).striptags()) > LONGEST_UNWRAPPED_CELL
         kinds = {"wb-number": is_number, "wb-wrap": wraps, "wb-bad": shown in FAILURES}
-        color = charts.GENERATION_COLORS.get(shown.partition(" ")[0]) if tag == "td" else None
+        color = charts.GENERATION_COLORS.get(shown.partition(" · ")[0]) if tag == "td" else None
         swatch = sentence('<span class="wb-swatch" style="background:{}"></span>', color) if color else ""
         return sentence('<{0} class="{1}">{2}{3}</{0}>', tag, " ".join(filter(kinds.get, kinds)), swatch, shown)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from math import floor, isinf, log10
 
 import pandas as pd
 
@@ -12,13 +13,13 @@ FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 
 
 def cell_text(value: object) -> str:
-    """One line, with numbers cut to what a reader can use."""
+    """One line, with numbers cut to the three digits that a reader can use."""
     if value is None or value is pd.NA or value != value:
         return ""
     if isinstance(value, float):
-        if value.is_integer() or abs(value) >= 10_000:
+        if value.is_integer() or isinf(value):
             return f"{value:.0f}"
-        return f"{value:.1e}" if abs(value) < 1e-3 else f"{value:.2f}" if abs(value) >= 1 else f"{value:.3g}"
+        return f"{value:.1e}" if abs(value) < 1e-3 else f"{value:.{max(0, 2 - floor(log10(abs(value))))}f}"
     return CONTROL_CHARACTERS.sub(" ", str(value))
 
 

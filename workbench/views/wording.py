@@ -14,10 +14,11 @@ LIMITS = {
     "valu": "the vector unit",
     "lds": "the LDS",
     "l0": "the L0 cache",
+    "l1": "the L1 cache",
     "l2": "the L2 cache",
     "mall": "the Infinity Cache",
     "dram": "DRAM",
-    "latency": "latency",
+    "tail": "the last round of workgroups",
     "launch": "the launch",
 }
 
@@ -93,6 +94,8 @@ def by_agreement(findings: Iterable[tuple[str, str]]) -> Markup:
     cards: dict[str, list[str]] = {}
     for card, finding in findings:
         cards.setdefault(finding, []).append(card)
+    if len(cards) == 1 and len(*cards.values()) > 1:
+        return page.sentence("{} on every card", *cards)
     return Markup("; ").join(page.sentence("{} on {}", finding, page.words(names)) for finding, names in cards.items())
 
 

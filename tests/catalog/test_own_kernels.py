@@ -1,0 +1,94 @@
+"""A user's declaration gets what the built-in ones get."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from workbench.errors import InputError
+
+EXAMPLES = Path(__file__).parents[2] / "docs/examples"
+SMALL = {"m": 70, "n": 45, "targets": "gfx1201"}
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """The example with one replacement made in one of its files."""
+
+    def edit(suffix=".py", old="", new=""):
+        shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
+        path = tmp_path / f"transpose{suffix}"
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
+        return tmp_path / "transpose.py"
+
+    return edit
+
+
+def test_padding_clears_the_conflicts_of_a_transpose(cli):
+    result = cli(
+        "sweep", EXAMPLES / "transpose.py", "-t", "rdna3", "-m", 64, "-n", 64, "--set", "pad=0,4,6", "--format", "json"
+    )
+    plain, padded, uneven = json.loads(result.stdout)
+    # Each of the 128 column reads asks one bank for 32 words.
+    assert (plain["lds_conflict_cycles"], padded["lds_conflict_cycles"]) == (128 * 31, 0)
+    assert (plain["status"], plain["nmse"], padded["lds_bytes"]) == ("ok", 0, 32 * 33 * 4)
+    assert (uneven["status"], uneven["reason"]) == ("invalid", "pad must be whole floats")
+
+
+def test_it_can_be_called_on_arrays():
+    matrix = np.arange(15, dtype=np.float32).reshape(3, 5)
+    assert np.array_equal(wb.kernel(EXAMPLES / "transpose.py")(matrix, m=3, n=5, pad=4), matrix.T)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "reason"),
+    [
+        ("= tile[x][y]", "= 2 * tile[x][y]", "wrong", "NMSE 1.0e+00"),
+        ("first_row + x < rows", "first_row + x < rows - 1", "wrong", "45 of 3150 outputs were never written"),
+        ("= tile[x][y]", "= tile[x][y] / (x != 3)", "wrong", "NaN or infinite"),
+        ("    __syncthreads();\n", "", "fault", "transpose.hip:"),
+        ("first_row + y < rows && ", "", "fault", "out_of_bounds"),
+        ("__syncthreads()", "__syncthread()", "compile_error", "__syncthread"),
+    ],
+)
+def test_a_broken_kernel_keeps_its_row_and_has_no_time(edited, old, new, status, reason):
+    (row,) = wb.sweep(edited(".hip", old, new), pad=4, **SMALL).to_dict("records")
+    assert row["status"] == status
+    assert reason in row["reason"]
+    assert np.isnan(row["model_time_us"])
+
+
+def test_a_sample_notices_outputs_that_no_workgroup_writes(edited):
+    half_of_the_grid = edited(".py", "ceil(point.m / point.tile)", "point.m // point.tile // 2")
+    (row,) = wb.sweep(half_of_the_grid, "gfx1201", pad=4, m=1024, n=1024).to_dict("records")
+    assert (row["status"], row["sampled"]) == ("wrong", 1)
+
+
+def test_an_edit_is_never_answered_from_the_store(edited):
+    assert wb.sweep(edited(), pad=4, **SMALL)["status"].item() == "ok"
+    assert wb.sweep(edited(".py", "matrix.T", "-matrix.T"), pad=4, **SMALL)["status"].item() == "wrong"
+
+
+def test_check_fails_with_a_wrong_kernel(cli, edited):
+    assert cli("check", edited(), "-t", "rdna4").exit_code == 0
+    assert cli("check", edited(".py", "matrix.T", "matrix.T + 1"), "-t", "rdna4").exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("point.n / point.tile", "point.n / point.tiel", r"transpose.py:9: AttributeError.*tiel"),
+        ("matrix.T", "matrix.transposed", r"transpose.py:\d+: AttributeError"),
+        ("import numpy as np", "import numpy as", "SyntaxError"),
+        ('"transpose.hip"', '"gone.hip"', "gone.hip"),
+        ('Parameter("tile"', 'Parameter("type"', "the name is taken"),
+        ("transpose = wb.Kernel", "dict", "declares no wb.Kernel"),
+    ],
+)
+def test_a_mistake_in_the_declaration_is_one_message(edited, old, new, message):
+    with pytest.raises(InputError, match=message):
+        wb.sweep(edited(".py", old, new), pad=4, **SMALL)

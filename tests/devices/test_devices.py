@@ -1,0 +1,94 @@
+import pytest
+
+from workbench import devices
+from workbench.errors import InputError
+
+CARD = """format = 1
+[[device]]
+name = "My card"
+target = "GFX1151"
+documented = { compute_units = 40, clock_mhz = 2900, dram_gbps = 256, l2_mib = 2, mall_mib = 0 }
+measured = { dram_read_gbps = 212.5, lds_load_b128 = "linear" }
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "card"),
+    [
+        ("GFX1201", "RX 9070 XT"),
+        ("rdna2", "RX 6900 XT"),
+        ("RDNA 3", "RX 7900 XTX"),
+        ("rdna3.5", "Radeon 8060S"),
+        ("strix-halo", "Radeon 8060S"),
+        ("AMD Radeon RX 7800 XT", "RX 7800 XT"),
+        ("rx6800", "RX 6800"),
+    ],
+)
+def test_a_card_has_many_names(name, card):
+    assert devices.get(name).name == card
+
+
+def test_the_default_is_one_card_per_generation_and_all_is_every_target():
+    assert [card.target.name for card in devices.resolve()] == ["gfx1030", "gfx1100", "gfx1151", "gfx1201"]
+    numbers = [*range(1030, 1037), *range(1100, 1104), *range(1150, 1153), 1200, 1201]
+    assert [card.target.name for card in devices.resolve("ALL")] == [f"gfx{number}" for number in numbers]
+    assert len(devices.resolve(["rdna4", "gfx1201,gfx1100"])) == 2
+
+
+@pytest.mark.parametrize(("name", "message"), [("gfx1210", "gfx1201"), ("sm_90", "--measure"), ("all", "16 targets")])
+def test_a_wrong_name_says_what_would_do(name, message):
+    with pytest.raises(InputError, match=message):
+        devices.get(name)
+
+
+@pytest.mark.parametrize(
+    ("target", "most_vgprs"),
+    [
+        ("gfx1030", {16: 64, 12: 80, 10: 96, 9: 112, 8: 128, 7: 144, 6: 160, 5: 192}),
+        ("gfx1150", {16: 64, 12: 80}),
+        ("gfx1151", {16: 96, 12: 120, 10: 144, 9: 168, 8: 192, 7: 216, 6: 240}),
+    ],
+)
+def test_occupancy_steps_down_where_the_compiler_says(target, most_vgprs):
+    def waves(vgprs):
+        return devices.occupancy(devices.TARGETS[target], vgprs, lds_bytes=0, threads=32).waves_per_simd
+
+    for expected, vgprs in most_vgprs.items():
+        assert waves(vgprs) == expected > waves(vgprs + 1)
+
+
+def test_lds_is_allocated_in_whole_kibibytes():
+    target = devices.TARGETS["gfx1100"]
+    assert devices.occupancy(target, 32, 21800, 128) == devices.Occupancy(5, 5, "lds")
+    assert devices.occupancy(target, 32, 21800, 128, cu_mode=True) == devices.Occupancy(4, 2, "lds")
+
+
+def test_wide_loads_are_grouped_differently_on_rdna3_and_rdna4():
+    assert devices.TARGETS["gfx1100"].lds_phases("load", 16)[0] == (0, 1, 2, 3, 20, 21, 22, 23)
+    assert devices.TARGETS["gfx1201"].lds_phases("load", 16)[0] == tuple(range(8))
+
+
+def test_a_device_file_is_a_target(tmp_path):
+    path = tmp_path / "card.toml"
+    path.write_bytes(CARD.replace("\n", "\r\n").encode("utf-8-sig"))
+    card = devices.get(path)
+    assert (card.name, card.dram_read_gbps, card.marks["dram_read_gbps"]) == ("My card", 212.5, "measured")
+    assert card.target.lds_phases("load", 16)[0] == tuple(range(8))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("format = 1", "format = 2", "format = 2"),
+        ("clock_mhz = 2900, ", "", "lacks clock_mhz"),
+        ("dram_read_gbps", "dram_reed_gbps", "nearest: dram_read_gbps"),
+        ("2900", '"2,9"', "clock_mhz must be a positive number"),
+        ("dram_read_gbps", "dram_gbps", "more than one"),
+        ("[[device]]", "[[device", "line 2"),
+    ],
+)
+def test_a_bad_device_file_names_the_cause(tmp_path, old, new, message):
+    path = tmp_path / "card.toml"
+    path.write_text(CARD.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        devices.get(path)
