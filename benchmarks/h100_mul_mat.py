@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import pandas as pd
 from h100_ggml import Ggml
@@ -110,7 +109,7 @@ class Bench:
     earlier: pd.DataFrame | None
 
     def __post_init__(self) -> None:
-        self._cublas_us = cache(self._time_cublas)
+        self._cublas_us = cache(lambda problem: runtime.blas_time_us(self.session, problem) or np.nan)
 
     def peers(self, problem: MulMat, reference: np.ndarray) -> dict[str, float]:
         if self.earlier is not None:
@@ -124,17 +123,6 @@ class Bench:
             times["ggml_us"], output = self.ggml.mul_mat(problem)
             times["ggml_nmse"] = nmse(output, reference)
         return times
-
-    def _time_cublas(self, problem: MulMat) -> float:
-        if not self.session.blas():
-            return np.nan
-        weights, activations = problem.inputs()["weights"], problem.inputs()["activations"]
-        dtype = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16}[problem.type]
-        product = runtime.BlasProduct(problem.type, weights, activations.astype(dtype), problem.new_output())
-        self.session.run([product])
-        if not nmse(product.output, problem.reference()) <= GGML_NMSE:
-            raise WorkbenchError(f"cuBLAS got {problem} wrong")
-        return self.session.time([product], [weights]).time_us
 
     def ours(self, point: Point, operation: Operation | WorkbenchError, reference: np.ndarray) -> dict[str, object]:
         settings = " ".join(f"{name}={value}" for name, value in point.settings.items())
@@ -218,9 +206,8 @@ def report(rows: pd.DataFrame) -> None:
     for name, (types, batches, target) in TARGETS.items():
         if len(cases := best[best.type.isin(types) & best.n.isin(batches)]):
             mean = np.exp(np.log(cases.speedup).mean())
-            print(
-                f"{name}: {mean:.2f} times ggml's speed (target {target}), {len(cases)} of {len(types) * len(batches)} cases"
-            )
+            covered = f"{len(cases)} of {len(types) * len(batches)} cases"
+            print(f"{name}: {mean:.2f} times ggml's speed (target {target}), {covered}")
     bounded = best[best.type.isin(formats.STANDARD) | (best.n <= 64)]
     if len(bounded):
         worst = bounded.nsmallest(1, "speedup").iloc[0]

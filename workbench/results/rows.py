@@ -20,7 +20,7 @@ EMULATED = (
     *("global_load_bytes", "global_store_bytes", "line_bytes", "sampled"),
 )
 MODELLED = ("model_time_us", "bound")
-MEASURED = ("time_us",)
+MEASURED = ("time_us", "spread", "samples")
 BIT_IDENTITY = ("identical", "differing", "max_ulps", "argmax_flips")
 EVIDENCE = {"compiled": COMPILED, "emulated": EMULATED, "modelled": MODELLED, "measured": MEASURED}
 TEXT_COLUMNS = ("compiler", "occupancy_limit", "bound")

@@ -1,5 +1,6 @@
 """Launching and timing on a GPU, in a child process."""
 
+from workbench.runtime.baseline import blas_time_us
 from workbench.runtime.discovery import Gpu, gpu, gpus
 from workbench.runtime.duel import Duel
 from workbench.runtime.errors import GpuFault, GpuTimeout, NoGpu
@@ -18,6 +19,7 @@ __all__ = [
     "Session",
     "Timing",
     "Work",
+    "blas_time_us",
     "gpu",
     "gpus",
 ]

@@ -50,8 +50,11 @@ class Connection:
             raise reply
         return reply
 
-    def close(self) -> None:
+    def kill(self) -> None:
         self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
         with suppress(subprocess.TimeoutExpired):  # a driver that is resetting the card holds on to the process
             self._process.communicate(timeout=EXIT_TIMEOUT_S)
         with suppress(OSError):

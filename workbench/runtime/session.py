@@ -1,6 +1,7 @@
 """Running and timing launches on one GPU."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Self
 
@@ -13,6 +14,7 @@ from workbench.paths import cache_dir
 from workbench.runtime.connection import Connection
 from workbench.runtime.discovery import gpu
 from workbench.runtime.duel import Duel
+from workbench.runtime.errors import GpuFault, NoGpu
 from workbench.runtime.memory import Memory, span
 from workbench.runtime.samples import Sampling, Timing
 from workbench.runtime.stopwatch import Stopwatch
@@ -37,6 +39,7 @@ class Session:
         self.gpu = gpu(gpu_index)
         self._timeout_s = timeout_s
         self._connection: Connection | None = None
+        self._cancelled = False
         # Two sweeps that share a card take turns, or each would time the other's kernels too.
         self._turn = FileLock(cache_dir("locks") / f"gpu-{self.gpu.card.bus_id}")
 
@@ -47,9 +50,15 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def cancel(self) -> None:
+        """From another thread: end the request under way, and refuse all later ones, with CancelledError."""
+        self._cancelled = True
+        if connection := self._connection:
+            connection.kill()
 
     def blas(self) -> str | None:
         """`hipBLAS` or `cuBLAS`, if it is installed."""
@@ -99,17 +108,24 @@ class Session:
                 )
         with self._turn:
             try:
+                if self._cancelled:
+                    raise CancelledError
                 connection = self._connection or self._start()
                 self._memory.stage(steps)
                 yield connection
                 self._memory.finish_request(keep)
             except BaseException:  # after a fault the context is unusable, and after Ctrl-C a reply is still on its way
                 self.close()
+                if self._cancelled:  # then the fault is none of the kernel's
+                    raise CancelledError from None
                 raise
 
     def _start(self) -> Connection:
         self._connection = connection = Connection()
-        connection.call("open", self.gpu.card)
+        try:
+            connection.call("open", self.gpu.card)
+        except GpuFault as fault:  # no kernel's doing, so it must not end up as a point's fault
+            raise NoGpu(f"{self.gpu.name} cannot be used: {fault}") from None
         self._memory = Memory(connection, min(MOST_BYTES_KEPT, self.gpu.card.memory_bytes // 4))
         self._stopwatch = Stopwatch(connection, self._memory, self.gpu, self._timeout_s)
         return connection

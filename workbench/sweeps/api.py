@@ -1,23 +1,29 @@
 """`wb.sweep`."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from itertools import product
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench import catalog, devices, runtime
 from workbench.catalog import Kernel, KernelName, Point
 from workbench.devices import Device, DeviceName
-from workbench.errors import InputError, choose, unknown
+from workbench.errors import InputError, WorkbenchError, choose, unknown
 from workbench.ops import Problem
-from workbench.progress import warn
+from workbench.progress import say
 from workbench.results.rows import Row, to_frame
 from workbench.results.store import Store
+from workbench.runtime.session import CACHE_MODES, TIMEOUT_S
 from workbench.sweeps import problems as problem_sources
-from workbench.sweeps import space
+from workbench.sweeps import space, tuning
+from workbench.sweeps.contest import Case, contests, spans
+from workbench.sweeps.export import Export
 from workbench.sweeps.runner import Runner
 from workbench.sweeps.space import listed
+from workbench.sweeps.stages import Local, Method, Stages
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +47,13 @@ def sweep(
     fresh: bool = False,
     ggml: str | Path | None = None,
     jobs: int | None = None,
+    warmups: int | None = None,
+    repetitions: int | None = None,
+    timeout_s: float = TIMEOUT_S,
+    budget: int | None = None,
+    across: str | Sequence[str] = (),
+    export: str | Path | Sequence[str | Path] = (),
+    scheduler: str | None = None,
     **values: Any,
 ) -> "pd.DataFrame":
     """One row for each target, problem and choice of parameters. Rejected points keep their row, with the reason.
@@ -50,28 +63,53 @@ def sweep(
 
     `case` takes test-backend-ops' spelling of a problem, and `model` a GGUF file or a preset, in place of a shape.
     `baseline` names the settings whose output each point's is compared with, bit for bit. `compiler` and `flags` (a
-    string for each set) are axes too. `measure` adds GPU number `gpu` to the targets, and times the points there.
+    string for each set) are axes too. `measure` adds GPU number `gpu` to the targets, and times the points there:
+    until the spread is stable, or for `warmups` and `repetitions`. A launch that outlasts `timeout_s` has hung.
+
+    `budget` searches, trying at most that many settings for each case. `across` lists what one setting has to serve at
+    once: shape, card, generation, type, n or all. `export` writes the winners to a .json table or a C++ header.
+    `scheduler` is the address of a Dask cluster to run on; with `measure`, the targets are then that cluster's GPUs.
     """
     declaration = catalog.get(kernel, ggml)
     if not declaration.source.exists():
         raise InputError(f"the source of {declaration.name}, {declaration.source}, does not exist")
+    if budget is not None and not (isinstance(budget, Integral) and 0 < budget <= space.MOST_CANDIDATES):
+        raise InputError(f"the budget is a number of settings from 1 to {space.MOST_CANDIDATES:,}, not {budget!r}")
     dimensions, axes = _sort_values(declaration, values)
-    problems = _problems(declaration, type, dimensions, case, model)
-    cards = measured_and_emulated(targets, gpu if measure else None)
-    flag_sets = [shlex.split(text) for text in listed(flags)]
     chosen = axes if axes or defaults else None
-    points = space.points(declaration, list(problems), cards, chosen, list(map(str, listed(compiler))), flag_sets)
-    rows = run_points(
-        points,
-        declaration.name,
-        gpu=gpu if measure else None,
-        store=store,
-        baseline=baseline,
-        cache=cache,
-        fresh=fresh,
-        jobs=jobs,
-    )
-    return to_frame(row | problems[point.problem] for point, row in zip(points, rows, strict=True))
+    problems = _problems(declaration, type, dimensions, case, model)
+    builds = list(product(map(str, listed(compiler)), (tuple(shlex.split(text)) for text in listed(flags))))
+    table = Export(declaration, [Path(path).expanduser() for path in listed(export)]) if export else None
+    # A row of a table holds for every shape, and every card of its generation.
+    shared = spans(listed(across)) | ({"shape", "card"} if table else set())
+    sampling = runtime.Sampling(warmups, repetitions)
+    method = Method(cache=_cache_mode(cache), baseline=baseline, sampling=sampling, timeout_s=timeout_s)
+
+    if scheduler:
+        stages = _cluster(scheduler, declaration, ggml, method, measure)
+    else:
+        stages = Local(method, [runtime.gpu(gpu)] if measure else [], jobs)
+    with closing(stages):
+        if scheduler and measure:
+            cards = _among_gpus(targets, list(stages.gpus))
+        else:
+            cards = measured_and_emulated(targets, gpu if measure else None)
+        cases = [Case(problem, card, *build) for problem in problems for card in cards for build in builds]
+        if budget is None:
+            space.check_size(declaration, cases, chosen)
+        with _running(stages, store, fresh) as runner:
+            if budget or shared:
+                groups = contests(cases, shared)
+                tuning.tune(runner, declaration, groups, chosen, budget, table.standing if table else lambda case: None)
+                results = [result for contest in groups for result in tuning.rows_of(contest)]
+            else:
+                points = space.points(declaration, cases, chosen)
+                rows = runner.rows(points, declaration.name)
+                tuning.confirm_winners(runner, points, rows)
+                results = list(zip(points, rows, strict=True))
+    if table:
+        say(table.write(groups))
+    return to_frame(row | problems[point.problem] for point, row in results)
 
 
 def run_points(
@@ -81,20 +119,52 @@ def run_points(
     gpu: int | None = None,
     store: str | Path | None = None,
     cache: str = "cold",
+    fresh: bool = False,
+    jobs: int | None = None,
     **how: Any,
 ) -> list[Row]:
-    """A row for each point, in order. `how` holds the other fields of a Runner."""
-    cache = choose("cache mode", cache, {"cold": "cold", "warm": "warm"})
-    with ExitStack() as stack:
-        opened = stack.enter_context(closing(Store(Path(store) if store else None)))
-        session = None if gpu is None else stack.enter_context(runtime.Session(gpu))
-        runner = Runner(opened, session, cache=cache, **how)
-        rows = list(runner.rows(points, description))
-    if runner.diagnostics:
-        warn(f"{len(runner.diagnostics)} of {len(points)} points did not compile. The first:\n{runner.diagnostics[0]}")
-    if session and runner.reused:
-        warn(f"{runner.reused} of {len(points)} rows are earlier results from {opened.path}; --fresh measures again")
-    return rows
+    """A row for each point, in order. `how` holds the other fields of a Method."""
+    stages = Local(Method(cache=_cache_mode(cache), **how), [] if gpu is None else [runtime.gpu(gpu)], jobs)
+    with closing(stages), _running(stages, store, fresh) as runner:
+        return runner.rows(points, description)
+
+
+@contextmanager
+def _running(stages: Stages, store: str | Path | None, fresh: bool) -> Iterator[Runner]:
+    with closing(Store(Path(store) if store else None)) as opened:
+        runner = Runner(stages, opened, fresh)
+        yield runner
+    runner.remark()
+
+
+def _cache_mode(name: str) -> str:
+    return choose("cache mode", name, {mode: mode for mode in CACHE_MODES})
+
+
+def _cluster(address: str, kernel: Kernel, ggml: str | Path | None, method: Method, measure: bool) -> Stages:
+    try:
+        from workbench.sweeps.cluster import Cluster
+    except ImportError as error:
+        raise WorkbenchError(f"--scheduler needs the package's `dask` extra: {error}") from None
+    from workbench.sweeps.remote import Reference
+
+    return Cluster(address, Reference.of(kernel, ggml), method, measure)
+
+
+def _among_gpus(targets: DeviceName | Iterable[DeviceName] | None, cards: Sequence[Device]) -> list[Device]:
+    """The cluster's cards that the targets name, by their chip, generation or own name; without targets, all."""
+    if not cards:
+        raise runtime.NoGpu("measuring needs a GPU, and no worker of the cluster has one")
+    found = []
+    for name in (part for each in listed(targets or "all") for part in str(getattr(each, "name", each)).split(",")):
+        word = name.strip().casefold()
+        meant = [c for c in cards if word in ("all", c.name.casefold(), c.target.name, c.generation.casefold())]
+        if not meant and not devices.nvidia_target(word):
+            meant = [card for card in cards if card.name in {each.name for each in devices.resolve(name)}]
+        if not meant:
+            raise runtime.NoGpu(f"no worker has a {name}; the cluster's GPUs are {', '.join(map(str, cards))}")
+        found += meant
+    return listed(found)
 
 
 def measured_and_emulated(targets: DeviceName | Iterable[DeviceName] | None, gpu: int | None) -> list[Device]:

@@ -4,13 +4,16 @@ from functools import cache
 
 import numpy as np
 
+from workbench import toolchain
 from workbench.cache import digest
+from workbench.catalog import Kernel
 from workbench.launch import Argument
 from workbench.paths import PACKAGE
 from workbench.sweeps.evaluation import Evaluation
 
 ANALYSIS_FOLDERS = ("devices", "formats", "ops", "launch", "emulator", "model", "runtime", "sweeps")
 ANALYSIS_SUFFIXES = (".py", ".cpp", ".h", ".inc", ".toml", ".json")
+LARGEST_SOURCE_BYTES = 1 << 20
 HASHED_VALUES = 1 << 16  # of a buffer that a declaration made itself, which is mostly empty scratch
 
 
@@ -19,6 +22,13 @@ def analysis_version() -> str:
     """The code that turns a launch into figures. Reading it spares anyone from raising a number by hand."""
     files = sorted(path for folder in ANALYSIS_FOLDERS for path in (PACKAGE / folder).rglob("*"))
     return digest(*(path.read_bytes() for path in files if path.suffix in ANALYSIS_SUFFIXES))
+
+
+def source_version(kernel: Kernel) -> str:
+    """What tells a kernel's rows from those of its earlier edits. A library or a source tree is known by its date."""
+    if kernel.source.is_file() and kernel.source.stat().st_size <= LARGEST_SOURCE_BYTES:
+        return toolchain.source_digest(kernel.source)[:16]
+    return digest(kernel.source, kernel.source.stat().st_mtime_ns)[:16]
 
 
 def key_of(evaluation: Evaluation, *how: object) -> str:

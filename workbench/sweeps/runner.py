@@ -1,114 +1,89 @@
-"""Points to rows on all cores.
+"""Points to rows, many at a time, through the store."""
 
-Threads suffice: compilers are child processes and the emulator's core runs outside the interpreter. They also let the
-points of a problem share its inputs and its reference.
-"""
-
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from functools import lru_cache
-from threading import Event, Lock
+from functools import cache, partial
 
-import numpy as np
-
-from workbench import runtime
-from workbench.catalog import Kernel, Point
-from workbench.devices import Device
-from workbench.errors import InputError
-from workbench.ops import Problem
-from workbench.progress import track
+from workbench.cache import digest
+from workbench.catalog import Point
+from workbench.progress import track, warn
 from workbench.results.rows import Row
 from workbench.results.store import Store
-from workbench.sweeps.bit_identity import compare_bits
-from workbench.sweeps.evaluation import Evaluation, compile_point, emulate_point
-from workbench.sweeps.keys import key_of
-from workbench.sweeps.measure import measure_point
-
-BASELINES_KEPT = 4
+from workbench.sweeps.keys import source_version
+from workbench.sweeps.stages import Stages
 
 
-@dataclass
 class Runner:
-    store: Store | None = None
-    session: runtime.Session | None = None
-    """Points for its card are also checked and timed there."""
-    whole: bool = False
-    """Emulate every workgroup, not a sample."""
-    timed: bool = True
-    """Without it, a GPU only checks."""
-    cache: str = "cold"
-    baseline: Mapping[str, object] | None = None
-    """The settings whose output every point's is compared with, bit for bit."""
-    fresh: bool = False
-    """Ignore what the store holds."""
-    jobs: int | None = None
-    cancelled: Event = field(default_factory=Event)
+    def __init__(self, stages: Stages, store: Store, fresh: bool = False) -> None:
+        """`fresh` ignores what earlier sweeps stored."""
+        self.stages = stages
+        self._store = store
+        self._fresh = fresh
+        self._source_of = cache(source_version)
+        self._made: set[str] = set()
+        self._reused_measurements: set[str] = set()
+        self._diagnostics: dict[str, str] = {}
 
-    def __post_init__(self) -> None:
-        self.reused = 0
-        self.diagnostics: list[str] = []
-        self._gpu_lock, self._baseline_lock = Lock(), Lock()
-        self._baseline_of = lru_cache(BASELINES_KEPT)(self._evaluate_baseline)
+    def rows(self, points: Sequence[Point], description: str | None = None, measure: bool = True) -> list[Row]:
+        """In the points' order. A description brings a progress bar. Without `measure`, no GPU is used."""
+        return self._map(partial(self._row, measure=measure), points, description)
 
-    def rows(self, points: Sequence[Point], description: str) -> Iterator[Row]:
-        """In the points' order."""
-        with ThreadPoolExecutor(self.jobs or len(os.sched_getaffinity(0))) as pool:
+    def compiled(self, points: Sequence[Point]) -> list[Row]:
+        """With only what the compiler tells."""
+        return self._map(lambda point: self.stages.compile(point)[0].row, points)
+
+    def is_measured(self, point: Point) -> bool:
+        return point.device in self.stages.gpus
+
+    def keep_final(self, point: Point, row: Row) -> None:
+        """Under a key of its own: to take the same path, a search that resumes must meet the same times."""
+        key = digest(self.stages.compile(point)[1], self.stages.gpus[point.device].driver, "final")
+        self._store.put(key, row, self._source_of(point.declaration), at_once=False)
+
+    def remark(self) -> None:
+        if self._diagnostics:
+            warn(
+                f"{len(self._diagnostics)} points did not compile. The first:\n{next(iter(self._diagnostics.values()))}"
+            )
+        if reused := len(self._reused_measurements):
+            warn(f"{reused} rows are earlier measurements from {self._store.path}; --fresh measures again")
+
+    def _map(
+        self, function: Callable[[Point], Row], points: Sequence[Point], description: str | None = None
+    ) -> list[Row]:
+        with ThreadPoolExecutor(self.stages.threads) as pool:
             try:
-                yield from track(pool.map(self.row, points), description, len(points))
+                rows = pool.map(function, points)
+                return list(track(rows, description, len(points)) if description else rows)
             except BaseException:
-                self.cancelled.set()
+                self.stages.cancel()
                 pool.shutdown(cancel_futures=True)
                 raise
 
-    def row(self, point: Point) -> Row:
-        evaluation = compile_point(point)
-        if evaluation.diagnostics:
-            self.diagnostics.append(evaluation.diagnostics)
-        baseline = self._baseline(point) if evaluation.ok else None
-        key = self._key(evaluation, baseline) if self.store else ""
-        if self.store and evaluation.ok and not self.fresh and (stored := self.store.get(key)):
-            self.reused += 1
-            return stored
-        output = self._execute(evaluation)
-        if baseline and baseline.operation and output is not None:
-            evaluation.row |= compare_bits(output, baseline.operation.output)
-        if self.store:
-            self.store.put(key, evaluation.row)
-        return evaluation.row
-
-    def _key(self, evaluation: Evaluation, baseline: Evaluation | None) -> str:
-        gpu = self.session.gpu if self.session and self._is_measured(evaluation.point) else None
-        return key_of(evaluation, self.whole, self.cache, gpu, gpu and self.timed, baseline and key_of(baseline))
-
-    def _is_measured(self, point: Point) -> bool:
-        return self.session is not None and point.device == self.session.gpu.device
-
-    def _execute(self, evaluation: Evaluation) -> np.ndarray | None:
-        """The output, if the point got as far as one."""
-        if evaluation.ok and evaluation.point.target.is_amd:
-            whole = self.whole or self.baseline is not None
-            emulate_point(evaluation, whole=whole, cache=self.cache, cancelled=self.cancelled)
-        if evaluation.ok and self.session and self._is_measured(evaluation.point):
-            with self._gpu_lock:
-                measure_point(evaluation, self.session, self.cache, self.timed)
-        finished = evaluation.row["status"] in ("ok", "wrong")
-        return evaluation.operation.output if evaluation.operation and finished else None
-
-    def _baseline(self, point: Point) -> Evaluation | None:
-        if self.baseline is None:
-            return None
-        with self._baseline_lock:
-            return self._baseline_of(point.declaration, point.problem, point.device, point.compiler, point.flags)
-
-    def _evaluate_baseline(
-        self, kernel: Kernel, problem: Problem, device: Device, compiler: str, flags: tuple[str, ...]
-    ) -> Evaluation:
-        evaluation = compile_point(kernel.point(problem, device, self.baseline, compiler, flags))
-        self._execute(evaluation)
+    def _row(self, point: Point, measure: bool) -> Row:
+        evaluation, key = self.stages.compile(point)
+        source = self._source_of(point.declaration)
         if not evaluation.ok:
-            raise InputError(
-                f"the baseline {evaluation.point} is {evaluation.row['status']}: {evaluation.row['reason']}"
-            )
-        return evaluation
+            if evaluation.diagnostics:
+                self._diagnostics[key] = evaluation.diagnostics
+            self._store.put(key, evaluation.row, source, at_once=False)
+            return evaluation.row
+
+        def advance(key: str, stage: Callable[..., None]) -> bool:
+            """Whether the stage's result was in the store already."""
+            if (key in self._made or not self._fresh) and (stored := self._store.reuse(key, source)):
+                evaluation.row = stored
+                return key not in self._made
+            stage(evaluation)
+            self._store.put(key, evaluation.row, source)
+            self._made.add(key)
+            return False
+
+        if point.target.is_amd:
+            advance(key, self.stages.emulate)
+        if measure and evaluation.ok and self.is_measured(point):
+            gpu, method = self.stages.gpus[point.device], self.stages.method
+            key = digest(key, gpu.card.bus_id, gpu.columns(), method.timed, method.sampling, method.timeout_s)
+            if advance(key, self.stages.measure):
+                self._reused_measurements.add(key)
+        return evaluation.row

@@ -1,16 +1,17 @@
 """The points of a sweep."""
 
+import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from math import prod
 from typing import Any
 
-from workbench.catalog import Axes, Kernel, Point
-from workbench.devices import Device
+from workbench.catalog import Axes, Kernel, Point, Settings
 from workbench.errors import InputError
-from workbench.ops import Problem
+from workbench.sweeps.contest import Case
 
 MAX_POINTS = 100_000
+MOST_CANDIDATES = 20_000  # that a search draws from a larger space
 
 
 def listed(value: object) -> list[Any]:
@@ -22,46 +23,69 @@ def listed(value: object) -> list[Any]:
 def combinations(axes: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
     if empty := [name for name, values in axes.items() if not len(values)]:
         raise InputError(f"{empty[0]} has no values to sweep")
-    if (size := prod(map(len, axes.values()))) > MAX_POINTS:
-        raise _too_many(f"{size:,}")
+    if _size(axes) > MAX_POINTS:
+        raise _too_many(f"{_size(axes):,}")
     return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
 
 
-def usual_space(kernel: Kernel, problem: Problem, device: Device) -> Sequence[Axes]:
+def usual_space(kernel: Kernel, case: Case) -> Sequence[Axes]:
     """What is swept when no parameter is set. The default point comes first."""
     if kernel.space is None:
         return [{}, {parameter.name: parameter.values for parameter in kernel.parameters}]
-    space = kernel.space(problem, device)
+    space = kernel.space(case.problem, case.device)
     return [{}, space] if isinstance(space, Mapping) else [{}, *space]
 
 
-def points(
-    kernel: Kernel,
-    problems: Sequence[Problem],
-    devices: Sequence[Device],
-    axes: Axes | None,
-    compilers: Sequence[str] = ("bundled",),
-    flag_sets: Sequence[Sequence[str]] = ((),),
-) -> list[Point]:
-    """Every combination of `axes`, or the kernel's usual space for None. One problem's points stay together."""
+def points(kernel: Kernel, cases: Sequence[Case], axes: Axes | None) -> list[Point]:
+    """Every combination of `axes`, or the kernel's usual space for None. One case's points stay together."""
 
     def generate() -> Iterator[Point]:
-        for problem, device, compiler, flags in product(problems, devices, compilers, flag_sets):
-            products = usual_space(kernel, problem, device) if axes is None else [axes]
-            found = (
-                kernel.point(problem, device, each, compiler, flags) for one in products for each in combinations(one)
-            )
+        for case in cases:
+            found = (case.point(kernel, each) for one in _products(kernel, case, axes) for each in combinations(one))
             yield from {tuple(point.settings.values()): point for point in found}.values()
 
-    cases = len(problems) * len(devices) * len(compilers) * len(flag_sets)
-    first_space = usual_space(kernel, problems[0], devices[0]) if axes is None else [axes]
-    if (size := cases * max(prod(map(len, one.values())) for one in first_space)) > MAX_POINTS:
-        raise _too_many(f"{size:,}")
+    check_size(kernel, cases, axes)
     generated = list(islice(generate(), MAX_POINTS + 1))
     if len(generated) > MAX_POINTS:
         raise _too_many("more")
     return generated
 
 
+def settings(kernel: Kernel, cases: Sequence[Case], axes: Axes | None) -> list[Settings]:
+    """The choices of all the cases together. They differ where the cases' defaults do."""
+    return list({tuple(point.settings.values()): point.settings for point in points(kernel, cases, axes)}.values())
+
+
+def drawn(kernel: Kernel, case: Case, axes: Axes | None) -> list[Settings]:
+    """A search's candidates: every combination, or a fixed random draw of them.
+
+    Without `axes`, the values that the usual space tries a few at a time are all crossed.
+    """
+    default, products = case.point(kernel).settings, _products(kernel, case, axes)
+    if axes is None:
+        names = listed(name for each in products for name in each)
+        axes = {name: listed(value for each in products for value in each.get(name, [default[name]])) for name in names}
+    if _size(axes) <= MOST_CANDIDATES:
+        return [{**default, **choice} for choice in combinations(axes)]
+    rng = random.Random(0)
+    draws = ({name: rng.choice(values) for name, values in axes.items()} for _ in range(MOST_CANDIDATES))
+    return [{**default, **choice} for choice in draws]
+
+
+def check_size(kernel: Kernel, cases: Sequence[Case], axes: Axes | None) -> None:
+    if (size := len(cases) * max(map(_size, _products(kernel, cases[0], axes)))) > MAX_POINTS:
+        raise _too_many(f"{size:,}")
+
+
+def _products(kernel: Kernel, case: Case, axes: Axes | None) -> Sequence[Axes]:
+    return usual_space(kernel, case) if axes is None else [axes]
+
+
+def _size(axes: Mapping[str, Sequence[Any]]) -> int:
+    return prod(map(len, axes.values()))
+
+
 def _too_many(size: str) -> InputError:
-    return InputError(f"a sweep takes at most {MAX_POINTS:,} points, and this one has {size}: narrow it")
+    return InputError(
+        f"a sweep takes at most {MAX_POINTS:,} points, and this one has {size}: narrow it, or search it with --budget"
+    )

@@ -18,7 +18,7 @@ from workbench.cli.options import (
 from workbench.cli.output import note, print_table
 from workbench.errors import InputError, unknown
 
-PROBLEM, POINTS, MEASURING = "Problem", "Points", "Measuring"
+PROBLEM, POINTS, MEASURING, TUNING = "Problem", "Points", "Measuring", "Tuning"
 
 
 def command(
@@ -63,6 +63,38 @@ def command(
             help="cold, as when generating tokens, or warm, as in test-backend-ops.", rich_help_panel=MEASURING
         ),
     ] = "cold",
+    warmups: Annotated[
+        int | None, typer.Option(min=0, help="Samples to discard first.", rich_help_panel=MEASURING)
+    ] = None,
+    repetitions: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Samples to take.", show_default="until the spread is stable", rich_help_panel=MEASURING
+        ),
+    ] = None,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", help="When a launch counts as hung.", rich_help_panel=MEASURING)
+    ] = 10,
+    budget: Annotated[
+        int | None, typer.Option(metavar="N", help="Search, trying at most N settings a case.", rich_help_panel=TUNING)
+    ] = None,
+    across: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="WHAT,..",
+            help="Find one setting for every shape, card, generation, type or n, or for all.",
+            rich_help_panel=TUNING,
+        ),
+    ] = None,
+    export: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write the winners to a .json table or a C++ .h, changing only rows that really gain. Repeats.",
+            rich_help_panel=TUNING,
+        ),
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     store: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the rows here, not in the default store.")
     ] = None,
@@ -74,6 +106,7 @@ def command(
     """One row per point: compiled, emulated, modelled and, with a GPU, measured."""
     from workbench import catalog, sweeps
     from workbench.views.sweep_table import main_columns, summary
+    from workbench.views.winners import winners_summary
 
     declaration = catalog.get(kernel, ggml)
     values: dict[str, Any] = {}
@@ -105,10 +138,19 @@ def command(
         store=store,
         fresh=fresh,
         jobs=jobs,
+        warmups=warmups,
+        repetitions=repetitions,
+        timeout_s=timeout,
+        budget=budget,
+        across=split_commas(across),
+        export=export or (),
+        scheduler=scheduler,
         **values,
     )
     print_table(rows, format, main_columns(rows, declaration))
     note(summary(rows, declaration))
+    if "verdict" in rows:
+        note(winners_summary(rows, declaration))
 
 
 def _dimension_values(texts: list[str]) -> list[Any]:

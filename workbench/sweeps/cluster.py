@@ -1,0 +1,133 @@
+"""The stages on a Dask cluster: compiling and emulating on any worker, timing on one with that GPU.
+
+The store stays with the client. A worker offers each of its cards as a resource of 1, so it runs one launch at a time.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import cloudpickle
+from distributed import Client, KilledWorker, WorkerPlugin
+
+from workbench import runtime
+from workbench.catalog import Point
+from workbench.devices import Device
+from workbench.errors import InputError, WorkbenchError
+from workbench.sweeps import remote
+from workbench.sweeps.evaluation import Evaluation
+from workbench.sweeps.keys import analysis_version, source_version
+from workbench.sweeps.remote import Portable, Reference
+from workbench.sweeps.stages import Method
+
+CONNECT_TIMEOUT_S = 10
+POLL_S = 1
+PATIENCE_S = 90  # for a worker that died to come back
+POINTS_PER_THREAD = 2  # one being worked on, and one waiting
+
+
+class OfferGpus(WorkerPlugin):
+    """As a plugin it also reaches workers that join, or restart, during the sweep."""
+
+    name = "workbench-gpus"
+    idempotent = True
+
+    async def setup(self, worker: Any) -> None:
+        cards = {remote.resource(gpu): 1 for gpu in await asyncio.to_thread(runtime.gpus)}
+        if cards:
+            await worker.set_resources(**cards)
+
+
+class Cluster:
+    def __init__(self, address: str, kernel: Reference, method: Method, measure: bool) -> None:
+        self.method = method
+        self.gpus: dict[Device, runtime.Gpu] = {}
+        self._job = cloudpickle.dumps((kernel, method, time.time_ns()))
+        self._cancelled = Event()
+        try:
+            self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        try:
+            self.threads = POINTS_PER_THREAD * sum(self._client.nthreads().values())
+            if not self.threads:
+                raise InputError(f"the Dask scheduler at {address} has no workers")
+            self._check_workers(kernel.resolve().source, source_version(kernel.resolve()))
+            if measure:
+                self._client.register_plugin(OfferGpus())
+                self.gpus = {gpu.device: gpu for found in self._client.run(runtime.gpus).values() for gpu in found}
+        except BaseException:
+            self._client.close()
+            raise
+
+    def _check_workers(self, source: Path, version: str) -> None:
+        for worker, theirs in self._client.run(remote.versions, self._job, on_error="return").items():
+            if isinstance(theirs, Exception):
+                raise InputError(f"worker {worker} cannot load the kernel: {theirs}")
+            if theirs[0] != analysis_version():
+                raise InputError(f"worker {worker} has another version of rdna-workbench than this machine")
+            if theirs[1] != version:
+                raise InputError(f"worker {worker} has another {source}, or other headers, than this machine")
+
+    def compile(self, point: Point) -> tuple[Evaluation, str]:
+        try:
+            codes, row, diagnostics, key = self._call(remote.compile, Portable.of(point))
+        except KilledWorker:
+            raise WorkbenchError(f"every worker that tried to compile {point} died") from None
+        compiled = remote.CompiledPoint(**vars(point) | {"codes": codes})
+        return Evaluation(compiled, row, diagnostics=diagnostics), key
+
+    def emulate(self, evaluation: Evaluation) -> None:
+        self._advance(evaluation, None)
+
+    def measure(self, evaluation: Evaluation) -> None:
+        self._advance(evaluation, self.gpus[evaluation.point.device])
+
+    def race(self, points: Sequence[Point], sampling: runtime.Sampling) -> list[runtime.Timing]:
+        compiled = [Portable.of(self.compile(point)[0].point) for point in points]
+        return self._call(remote.race, compiled, sampling, gpu=self.gpus[points[0].device])
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def close(self) -> None:
+        with suppress(OSError):  # the scheduler may be what failed
+            self._client.run(remote.finish, self._job, on_error="ignore")
+        self._client.close()
+
+    def _advance(self, evaluation: Evaluation, gpu: runtime.Gpu | None) -> None:
+        stage = remote.measure if gpu else remote.emulate
+        try:
+            evaluation.row = self._call(stage, Portable.of(evaluation.point), evaluation.row, gpu=gpu)
+        except KilledWorker:
+            evaluation.reject("fault", "every worker that took this point died")
+
+    def _call(self, function: Callable[..., Any], *arguments: object, gpu: runtime.Gpu | None = None) -> Any:
+        needs = {remote.resource(gpu): 1} if gpu else {}
+        # One pickle, or Dask would search the arguments for tasks. Not pure, or two cards would share one result.
+        future = self._client.submit(
+            remote.call, function, self._job, cloudpickle.dumps(arguments), pure=False, resources=needs or None
+        )
+        last_hope = time.monotonic()
+        while not self._cancelled.is_set():
+            try:
+                return future.result(POLL_S)
+            except TimeoutError:
+                workers = self._client.scheduler_info(n_workers=-1).get("workers", {}).values()
+            except CancelledError:
+                raise WorkbenchError("the Dask scheduler has gone; the same command resumes the sweep") from None
+            # Dask would let a task that no worker can take wait for ever.
+            if any(needs.keys() <= worker["resources"].keys() for worker in workers):
+                last_hope = time.monotonic()
+            elif time.monotonic() - last_hope > PATIENCE_S:
+                lost = f"with a {gpu.name}" if gpu else "at all"
+                raise WorkbenchError(
+                    f"the cluster has had no worker {lost} for {PATIENCE_S} s; the same command resumes"
+                )
+        future.cancel()
+        raise CancelledError

@@ -1,0 +1,103 @@
+"""Picking a contest's winner, and finding out whether its gain is real."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from workbench import runtime
+from workbench.progress import warn
+from workbench.runtime.session import DUEL_SAMPLING
+from workbench.sweeps.contest import Contest, Entry
+from workbench.sweeps.ranking import TIE, TIE_BREAKERS
+from workbench.sweeps.runner import Runner
+
+FINALISTS = 4
+CONTENDING_WITHIN = 0.05
+# The model's error is far larger than this, but two settings of one kernel share most of it.
+REAL_MODELLED_GAIN = 0.05
+CLOCKS_DIFFER_BY = 0.05
+
+
+def decide(runner: Runner, contest: Contest) -> None:
+    """The winner is the entry whose worst loss is least. Its rows get a `verdict` against the incumbent."""
+    passed = [entry for entry in contest.entries if entry.ok]
+    if not passed:
+        return
+    measured = [case for case, point in enumerate(passed[0].points) if runner.is_measured(point)]
+    contest.evidence = "measured" if len(measured) == len(contest.cases) else "modelled"
+    _mention_clocks(contest, passed, measured)
+    try:
+        contest.winner = _halve(runner, contest, passed, measured) if measured else _by_model(contest, passed)
+        _confirm(runner, contest, measured)
+    except runtime.GpuFault as fault:
+        warn(f"the best points of {contest.cases[0].problem} failed when they were timed again: {fault}")
+        contest.winner = None
+    best = _best_times(contest)
+    for entry in passed:
+        for row, loss in zip(entry.rows, entry.times / best - 1, strict=True):
+            row |= {"loss": loss, "worst_loss": _worst_loss(entry, best)}
+
+
+def _best_times(contest: Contest) -> np.ndarray:
+    return np.min([entry.times for entry in contest.entries], axis=0)
+
+
+def _worst_loss(entry: Entry, best: np.ndarray) -> float:
+    return float(np.max(entry.times / best)) - 1
+
+
+def _by_model(contest: Contest, entries: Sequence[Entry]) -> Entry:
+    best = _best_times(contest)
+    least = min(_worst_loss(entry, best) for entry in entries)
+    tied = [entry for entry in entries if 1 + _worst_loss(entry, best) <= (1 + least) * (1 + TIE)]
+    return min(tied, key=lambda entry: [sum(row[name] for row in entry.rows) for name in TIE_BREAKERS])
+
+
+def _halve(runner: Runner, contest: Contest, entries: Sequence[Entry], measured: Sequence[int]) -> Entry:
+    """The first timings were taken one after another, and favour the lucky. The closest few now run interleaved."""
+    best = _best_times(contest)
+    rivals = sorted(entries, key=lambda entry: _worst_loss(entry, best))[:FINALISTS]
+    rivals = [each for each in rivals if _worst_loss(each, best) <= _worst_loss(rivals[0], best) + CONTENDING_WITHIN]
+    sampling = runner.stages.method.sampling
+    while len(rivals) > 1:
+        sampling = replace(sampling, fewest=2 * sampling.fewest)
+        for case in measured:
+            timings = runner.stages.race([entry.points[case] for entry in rivals], sampling)
+            for entry, timing in zip(rivals, timings, strict=True):
+                entry.rows[case] |= timing.columns()
+                runner.keep_final(entry.points[case], entry.rows[case])
+        rivals = sorted(rivals, key=lambda entry: _worst_loss(entry, best))[: (len(rivals) + 1) // 2]
+    return rivals[0]
+
+
+def _confirm(runner: Runner, contest: Contest, measured: Sequence[int]) -> None:
+    winner, incumbent = contest.winner, contest.incumbent
+    assert winner
+    if not incumbent:
+        return
+    for case, (point, row) in enumerate(zip(winner.points, winner.rows, strict=True)):
+        standing = incumbent.points[case]
+        if point.settings == standing.settings:
+            row |= {"speedup": 1.0, "verdict": "default"}
+        elif incumbent.rows[case]["status"] != "ok":
+            row["verdict"] = "default fails"
+        elif case in measured:
+            duel = runtime.Duel(*runner.stages.race([standing, point, standing], DUEL_SAMPLING))
+            row |= {"speedup": duel.speedup, "verdict": duel.verdict}
+        else:
+            speedup = incumbent.times[case] / winner.times[case]
+            verdict = "faster" if speedup > 1 + REAL_MODELLED_GAIN else "slower" if speedup < 1 - TIE else "tied"
+            row |= {"speedup": speedup, "verdict": verdict}
+    verdicts = {row["verdict"] for row in winner.rows}
+    contest.replaces = bool(verdicts & {"faster", "default fails"}) and "slower" not in verdicts
+
+
+def _mention_clocks(contest: Contest, entries: Sequence[Entry], measured: Sequence[int]) -> None:
+    for case in measured:
+        for column, name in [("clock_mhz", "core"), ("memory_clock_mhz", "memory")]:
+            clocks = [entry.rows[case][column] for entry in entries if entry.rows[case].get(column)]
+            if clocks and max(clocks) > (1 + CLOCKS_DIFFER_BY) * min(clocks):
+                problem, device, *_ = contest.cases[case]
+                span = f"{name} clocks from {min(clocks):.0f} to {max(clocks):.0f} MHz"
+                warn(f"the points of {problem} on {device.name} were timed at {span}; {column} has each one's")
