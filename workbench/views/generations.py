@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import altair as alt
 import pandas as pd
-
 from markupsafe import Markup
 
 from workbench import catalog
@@ -166,7 +165,8 @@ def conflict_maps(study: Generations) -> Blocks:
             page.prose(finding),
             page.figure(
                 draw("conflicts", shares),
-                f"The share of LDS cycles lost to bank conflicts, {where}. A dash marks a layout that cannot be built; point at it for the reason.",
+                f"The share of LDS cycles lost to bank conflicts, {where}. A dash marks a layout that cannot be "
+                "built; point at it for the reason.",
                 ["emulated"],
             ),
             page.figure(
@@ -217,7 +217,8 @@ def registers(study: Generations) -> Blocks:
     limits = rows["occupancy_limit"].value_counts()
     spilling = int((rows["spilled_vgprs"] > 0).sum())
     finding = (
-        f"Of {len(rows)} builds, registers limit occupancy in {limits.get('vgprs', 0)} and the LDS in {limits.get('lds', 0)}; "
+        f"Of {len(rows)} builds, registers limit occupancy in {limits.get('vgprs', 0)} and the LDS in "
+        f"{limits.get('lds', 0)}; "
         f"{spilling or 'none'} {'spills' if spilling <= 1 else 'spill'}."
     )
     text = "Each bar is a tile's vector registers. The number beside it is its occupancy, in waves per SIMD, of 16."
@@ -277,8 +278,10 @@ def correctness(study: Generations) -> Blocks:
     passed = rows["status"] == "ok"
     labels = rows["nmse"].map(lambda nmse: f"{nmse:.0e}").where(passed, rows["status"])
     finding = (
-        f"{passed.sum()} of {len(rows)} builds for {rows['target'].nunique()} targets give the right answer, with every "
-        f"workgroup run on a shape that no tile divides. The largest NMSE is {rows['nmse'].max():.1e}; ggml allows 5e-4."
+        f"{passed.sum()} of {len(rows)} builds for {rows['target'].nunique()} targets give the right answer, with "
+        "every "
+        f"workgroup run on a shape that no tile divides. The largest NMSE is {rows['nmse'].max():.1e}; ggml allows "
+        "5e-4."
     )
     chart = maps.status_grid(rows, labels, ~passed & (rows["status"] != "invalid"), ["type", "status", "reason"])
     text = "NMSE against a float64 reference. The target_matrix report does this for every kernel."
