@@ -60,7 +60,7 @@ STEP = Struct("<Q16s64s16sQiiIBBbB32s")  # the part of an Instruction that its t
 INSTRUCTION = _struct(
     step=f"V{STEP.size}", address="u4", next_address="u4", link="u4", reported="u4", counters=("u8", len(COUNTERS))
 )
-EXAMPLE = _struct(offsets=("u4", LANES), lanes="u4", cost="u4", padding="V24")
+EXAMPLE = _struct(offsets=("u4", LANES), lanes="u4", cost="u4", lowest_complement="u4", end="u4", padding="V16")
 PAGE = np.dtype("V16")
 REGION = _struct(data="u8", size="u8", pages="u8", writable="u8", footprint_lines="u8")
 FAULT = _struct(address="u8", cause="u4", row="u4", other_row="u4", workgroup=("u4", 3), wave="u4", lane="u4")

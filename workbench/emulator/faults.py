@@ -75,9 +75,9 @@ class Fault:
         return f"{self.kind}: {self.message}"
 
 
-def describe(machine: Machine, program: Program, budget: int) -> list[Fault]:
+def describe(machine: Machine) -> list[Fault]:
     """The machine's faults. Raises if it stopped at something that is none of the five kinds."""
-    launch = machine.launch
+    launch, program = machine.launch, machine.program
     faults: dict[object, Fault] = {}
     for record in machine.faults:
         cause, index = Cause(record["cause"]), program.index_of_row(record["row"])
@@ -108,7 +108,7 @@ def describe(machine: Machine, program: Program, budget: int) -> list[Fault]:
             mirror=lane - 16,
             lds_bytes=launch.total_lds_bytes,
             scratch_bytes=machine.scratch_bytes,
-            budget=budget,
+            budget=machine.budget,
         )
         message = f"{where}: lane {lane} of wave {wave} in workgroup {x, y, z} {what}"
         location = launch.kernel.code.locate(_nearest_with_line(launch, program, index))

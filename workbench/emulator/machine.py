@@ -1,7 +1,7 @@
 """One launch inside the core: its memory, its first registers, and the calls that run it."""
 
 import struct
-from threading import Event
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,17 +19,15 @@ MOST_CODE_OBJECT_BYTES = 1 << 31
 KERNARG_PADDING = 64  # compilers read arguments in wide, aligned loads
 
 
-class Cancelled(Exception):
-    """The emulation was asked to stop."""
-
-
 class Machine:
     def __init__(self, launch: Launch, program: Program, core: abi.Core, budget: int) -> None:
-        self.launch, self.core = launch, core
+        self.launch, self.program, self.core, self.budget = launch, program, core, budget
         self.table = program.table.copy()
         self.examples = abi.aligned_zeros(program.example_count, abi.EXAMPLE)
         self._faults = np.zeros(abi.MOST_FAULTS, abi.FAULT)
         self._map_memory()
+        self.counters = np.zeros(self.table["counters"].shape)
+        self.footprint_lines = np.zeros(len(self.regions))
         self._state = abi.aligned_zeros(core.machine_bytes, np.dtype(np.uint8))
         self._setup = self._state[: abi.SETUP.itemsize].view(abi.SETUP)[0]
         arrays = {"program": self.table, "examples": self.examples, "regions": self.regions, "faults": self._faults}
@@ -57,21 +55,20 @@ class Machine:
     def faults(self) -> np.ndarray:
         return self._faults[: self._setup["fault_count"]]
 
-    def run(self, workgroups: np.ndarray, cancelled: Event | None) -> int:
-        """Runs the workgroups at these (x, y, z). Returns how many ran, which is all unless the machine has stopped."""
+    def run(self, workgroups: np.ndarray) -> Iterator[int]:
+        """Runs the workgroups at these (x, y, z) a slice of time at a time, and yields how many ended in each."""
         places = np.ascontiguousarray(workgroups, np.uint32)
-        self._setup["finished"] = 0
-        while self._setup["finished"] < len(places) and not self.stopped:
-            if cancelled and cancelled.is_set():
-                raise Cancelled
+        self._setup["finished"] = finished = 0
+        while finished < len(places) and not self.stopped:
             self.core.run(self._state.ctypes.data, places.ctypes.data, len(places), STEPS_PER_CALL)
-        return int(self._setup["finished"])
+            before, finished = finished, int(self._setup["finished"])
+            yield finished - before
 
-    def take_counters(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's counters and each region's footprint in lines, since they were last taken."""
-        taken = self.table["counters"].astype(np.float64), self.regions["footprint_lines"].astype(np.float64)
+    def tally(self, weight: float) -> None:
+        """Adds what was counted since the last call to `counters` and `footprint_lines`, `weight` times."""
+        self.counters += weight * self.table["counters"]
+        self.footprint_lines += weight * self.regions["footprint_lines"]
         self.table["counters"] = self.regions["footprint_lines"] = 0
-        return taken
 
     def _map_memory(self) -> None:
         launch, kernel = self.launch, self.launch.kernel

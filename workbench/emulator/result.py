@@ -1,49 +1,45 @@
 """What an emulation found."""
 
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
-from workbench.emulator import abi
+from workbench.emulator import abi, faults
 from workbench.emulator.counts import Counts
 from workbench.emulator.decode import COSTS
-from workbench.emulator.faults import Fault
-from workbench.emulator.program import Program
-from workbench.launch import Launch
+from workbench.emulator.explain import notebook, text
+from workbench.emulator.explain.banks import LdsAccess
+from workbench.emulator.machine import Machine
+from workbench.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Run:
-    """One emulated launch: its `faults`, its `counts`, and the share of its workgroups that ran (`sampled`)."""
+    """One emulated launch: its `faults`, its `counts`, and the share of its workgroups that ran (`sampled`).
 
-    def __init__(
-        self,
-        launch: Launch,
-        faults: list[Fault],
-        sampled: float,
-        program: Program,
-        counters: np.ndarray,
-        footprint_lines: np.ndarray,
-        examples: np.ndarray,
-    ) -> None:
-        self.launch = launch
-        self.faults = faults
+    Tables, source lines and explanations are worked out only when they are asked for.
+    """
+
+    def __init__(self, machine: Machine, sampled: float) -> None:
+        self.launch = machine.launch
+        self.faults = faults.describe(machine)
         self.sampled = sampled
-        self._program = program
-        self._examples = examples
-        self._footprints = [round(lines * abi.LINE_BYTES) for lines in footprint_lines]
-        self._columns = dict(zip(abi.COUNTERS, counters.T, strict=True))
+        self._program = program = machine.program
+        self._examples = machine.examples
+        self._footprints = [
+            round(lines * abi.LINE_BYTES) for lines in machine.footprint_lines[abi.FIRST_BUFFER_REGION :]
+        ]
+        self._columns = dict(zip(abi.COUNTERS, machine.counters[program.first_rows].T, strict=True))
         self._columns |= zip(COSTS, program.costs.T * self._columns["executions"], strict=True)
 
     @cached_property
     def counts(self) -> Counts:
         return Counts(
             waves=self.launch.workgroups * -(-self.launch.threads // abi.LANES),
-            workgroup_footprint_bytes=sum(self._footprints[abi.FIRST_BUFFER_REGION :]),
-            buffer_footprint_bytes=tuple(self._footprints[abi.FIRST_BUFFER_REGION :]),
+            workgroup_footprint_bytes=sum(self._footprints),
+            buffer_footprint_bytes=tuple(self._footprints),
             **{name: round(column.sum()) for name, column in self._columns.items() if name != "executions"},
         )
 
@@ -54,31 +50,80 @@ class Run:
 
     @cached_property
     def profile(self) -> "pd.DataFrame":
-        """A row for each instruction, in order of address."""
-        import pandas as pd
+        """A row for each instruction. `line` is the kernel's own, and `inner_line` that of the inlined function."""
+        from workbench.emulator.explain import tables
 
-        instructions = self._program.instructions
-        locations = [self.launch.kernel.code.locate(item.address) for item in instructions]
-        counted = {name: column.round().astype(np.int64) for name, column in self._columns.items()}
-        return pd.DataFrame(
-            {
-                "address": self._program.addresses,
-                "file": [location and location.kernel_file for location in locations],
-                "line": pd.array([location and location.kernel_line for location in locations], "Int64"),
-                "inner_file": [location and location.file for location in locations],
-                "inner_line": pd.array([location and location.line for location in locations], "Int64"),
-                "instruction": [item.text for item in instructions],
-                **{name: counted[name] for name in ("executions", "valu_cycles", "lds_cycles", "lds_conflict_cycles")},
-                "lds_misaligned": counted["lds_misaligned"],
-                "line_bytes": counted["line_bytes"],
-                "wasted_bytes": counted["line_bytes"] - counted["used_bytes"],
-                "memory_waits": counted["memory_waits"],
-            }
-        )
+        return tables.by_instruction(self.launch.kernel.code, self._program.instructions, self._columns)
 
     @cached_property
     def lds(self) -> "pd.DataFrame":
-        """A row for each instruction that used the LDS."""
+        """A row for each instruction that used the LDS, with its cycles over all executions."""
         used = self.profile[self.profile["lds_cycles"] > 0].rename(columns=lambda name: name.removeprefix("lds_"))
         columns = ["line", "instruction", "cycles", "conflict_cycles", "executions", "misaligned", "address", "file"]
         return used[columns].reset_index(drop=True)
+
+    def lines(self, inner: bool = False) -> "pd.DataFrame":
+        """A row for each source line that ran: the kernel's own lines or, if `inner`, those of inlined functions."""
+        from workbench.emulator.explain import tables
+
+        return tables.by_line(self.profile, inner)
+
+    def listing(self, *, isa: bool = True, inner: bool = False, line: int | None = None) -> str:
+        """Source and instructions side by side, with executions, LDS conflicts and wasted cache-line bytes."""
+        return text.listing(self, isa=isa, inner=inner, line=line)
+
+    @property
+    def lds_addresses(self) -> list[int]:
+        """Those of `lds` that read or wrote memory, which leaves out the lane exchanges."""
+        return list(self._accesses)
+
+    def lds_access(self, address: int) -> LdsAccess:
+        """Lanes, banks and remedies for the LDS instruction at `address`, one of `lds_addresses`."""
+        if address not in self._accesses:
+            raise InputError(f"no instruction at {address} read or wrote LDS memory; see run.lds_addresses")
+        access = self._accesses[address]
+        others = (other for other in self._accesses.values() if other is not access)
+        overlapping = [
+            other for other in others if other.span.start < access.span.stop and access.span.start < other.span.stop
+        ]
+        return replace(access, neighbours=overlapping)
+
+    def conflicts(self, most: int = 3) -> list[tuple[str, LdsAccess]]:
+        """The source lines that lose most cycles to bank conflicts, each with its worst instruction."""
+        conflicted = self.lds[self.lds["conflict_cycles"] > 0]
+        lines = sorted(
+            conflicted.groupby(["file", "line"], dropna=False), key=lambda line: -line[1]["conflict_cycles"].sum()
+        )
+        return [
+            (text.place(*place), self.lds_access(rows.loc[rows["conflict_cycles"].idxmax(), "address"]))
+            for place, rows in lines[:most]
+        ]
+
+    @cached_property
+    def _accesses(self) -> dict[int, LdsAccess]:
+        program, accesses = self._program, {}
+        for instruction, decoded, row in zip(program.instructions, program.decoded, program.first_rows, strict=True):
+            first = program.table["link"][row]
+            parts = [part for part in self._examples[first : first + 2] if part["lanes"]] if decoded.lds_kind else []
+            if not parts:
+                continue
+            kind: Literal["load", "store"] = "load" if decoded.lds_kind == "load" else "store"
+            addresses = tuple(
+                tuple(
+                    offset if part["lanes"] >> lane & 1 else None
+                    for lane, offset in enumerate(part["offsets"].tolist())
+                )
+                for part in parts
+            )
+            span = range(min(~part["lowest_complement"] for part in parts), max(part["end"] for part in parts))
+            phases = program.target.lds_phases(kind, decoded.width)
+            accesses[instruction.address] = LdsAccess(
+                instruction.address, instruction.text, kind, decoded.width, phases, addresses, span
+            )
+        return accesses
+
+    def __repr__(self) -> str:
+        return text.summary(self)
+
+    def _repr_html_(self) -> str:
+        return notebook.run_html(self)

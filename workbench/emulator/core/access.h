@@ -58,7 +58,14 @@ INLINE const Pattern& pattern_of(Machine& m, const Access& access, u32 tag, Cost
     Pattern& pattern = m.patterns[hash(sum, access.lanes) >> 54];
     EACH_LANE differences |= shape[lane] ^ pattern.offsets[lane];
     if (differences || pattern.lanes != access.lanes || pattern.tag != tag) {
-        pattern = {shape, access.lanes, tag, cost(), distinct_lanes(access)};
+        auto offsets = as<Vector<i32, LANES>>(shape);
+        pattern = {shape,
+                   access.lanes,
+                   tag,
+                   cost(),
+                   __builtin_reduce_min(offsets),
+                   __builtin_reduce_max(offsets),
+                   distinct_lanes(access)};
     }
     return pattern;
 }

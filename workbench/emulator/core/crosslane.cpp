@@ -80,20 +80,15 @@ INSTRUCTION(v_mbcnt_lo_u32_b32) {
 }
 VECTOR(u32, v_mbcnt_hi_u32_b32, u32, u32 base) { return base; }
 
-// m0 indexes the registers.
-static void move_relative(Wave& w, Instruction& i, u32 dst_offset, u32 src_offset) {
-    u64 to = u64(i.dst.index) + dst_offset, from = u64(i.src[0].index) + src_offset;
-    if (max(to, from) >= w.machine->vgprs && (dst_offset | src_offset)) {
-        // The hardware reads v0 instead and drops the write; compilers rely on that for indices that go unused.
-        if (dst_offset) return;
-        from = 0;
-    }
+// m0 indexes the registers; past the last, v0 is read and a write is dropped.
+static void move_relative(Wave& w, Instruction& i, u64 dst_offset, u64 src_offset) {
+    u64 to = i.dst.index + dst_offset, from = i.src[0].index + src_offset;
     Row values;
     if (src_offset)
-        values = w.v[from];
+        values = w.v[from < w.machine->vgprs ? from : 0];
     else
         read_row(w, i.src[0], BITS32, values);
-    blend(w.v[to], values, w.exec());
+    if (to < w.machine->vgprs) blend(w.v[to], values, w.exec());
 }
 INSTRUCTION(v_movrels_b32) { move_relative(w, i, 0, w.s[M0]); }
 INSTRUCTION(v_movreld_b32) { move_relative(w, i, w.s[M0], 0); }

@@ -31,15 +31,17 @@ u32 bank_cycles(const Instruction& i, const Access& access) {
     return cycles;
 }
 
-void count_cycles(Machine& m, Instruction& i, const Access& access, u32 cycles) {
-    u32 address_bits = 0;
+void count_cycles(Machine& m, Instruction& i, const Access& access, const Pattern& pattern) {
+    u32 address_bits = 0, first = access.offsets[first_one(access.lanes)];
     EACH_LANE address_bits |= access.lanes & 1u << lane ? access.offsets[lane] : 0;
-    i.counters.lds_cycles += cycles;
-    i.counters.lds_conflict_cycles += cycles - phases(i);
+    i.counters.lds_cycles += pattern.cost;
+    i.counters.lds_conflict_cycles += pattern.cost - phases(i);
     i.counters.lds_misaligned += (address_bits & (i.width == 12 ? 15 : i.width - 1)) != 0;
     Example& example = m.examples[i.link + access.part];
-    u32 cost = cycles * 64 + count_ones(access.lanes);
-    if (cost > example.cost) example = {access.offsets, access.lanes, cost};
+    u32 cost = pattern.cost * 64 + count_ones(access.lanes);
+    if (cost > example.cost) example.offsets = access.offsets, example.lanes = access.lanes, example.cost = cost;
+    example.lowest_complement = max(example.lowest_complement, ~(first + pattern.lowest));
+    example.end = max(example.end, first + pattern.highest + i.width);
 }
 
 void report_race(Wave& w, Instruction& i, Cause cause, u32 lane, u32 address) {
@@ -147,16 +149,16 @@ void access_lds(Wave& w, Instruction& i, Access& access) {
                access.offsets[first_one(outside)]);
         load_zeros(w, i, outside, access.part);
     }
+    if (!access.lanes) {
+        i.counters.lds_cycles += m.replay.active ? 0 : phases(i);
+        return;
+    }
     access.base = m.lds.bytes;
     m.lds.touched = true;
-    u32 cycles = phases(i);
-    if (access.lanes) {
-        u32 tag = i.width | (direction(i) + 1) << 8 | access.offsets[first_one(access.lanes)] % 4 << 16;
-        const Pattern& pattern = pattern_of(m, access, tag, [&] { return bank_cycles(i, access); });
-        cycles = pattern.cost;
-        check_races(w, i, access, pattern.distinct);
-    }
-    if (!m.replay.active) count_cycles(m, i, access, cycles);
+    u32 tag = i.width | (direction(i) + 1) << 8 | access.offsets[first_one(access.lanes)] % 4 << 16;
+    const Pattern& pattern = pattern_of(m, access, tag, [&] { return bank_cycles(i, access); });
+    if (!m.replay.active) count_cycles(m, i, access, pattern);
+    check_races(w, i, access, pattern.distinct);
     transfer(w, i, access);
 }
 

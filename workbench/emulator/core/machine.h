@@ -76,6 +76,7 @@ struct Instruction {
 struct Example {
     Row offsets;
     u32 lanes, cost;
+    u32 lowest_complement, end;  // the span of all its executions; zeros mean none
 };
 
 // Which lines of 4 KiB the latest workgroup, and the latest instruction, to come here have touched.
@@ -198,6 +199,7 @@ struct Pattern {
     Row offsets;  // from the first active lane's
     u32 lanes, tag;
     u32 cost;
+    i32 lowest, highest;
     u32 distinct;  // the lanes, less those that repeat a lower lane's address
 };
 

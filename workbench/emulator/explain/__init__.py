@@ -1,0 +1,1 @@
+"""Why a kernel costs what it does, as data and as text."""
