@@ -43,6 +43,6 @@ def _past(buffers: Sequence[Traffic], capacity: int) -> float:
 
 
 def _first_fetches(buffers: Sequence[Traffic], capacity_mib: float, cold: bool) -> float:
-    """Those that miss a cache. One that evicts the least recently used line keeps nothing of a loop that overflows it."""
+    """Those that miss a cache. Evicting the least recently used line keeps nothing of a loop that overflows."""
     overflows = sum(each.distinct for each in buffers) > capacity_mib * MIB
     return sum(each.distinct for each in buffers if overflows or (cold and each.is_weight))

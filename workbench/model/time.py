@@ -4,20 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from workbench import devices
 from workbench.devices import Device
 from workbench.devices.occupancy import SIMDS_PER_CU
+from workbench.emulator import Run
 from workbench.errors import InputError, choose
 from workbench.model import constants, memory
 from workbench.model.constants import FITTED, LINE_BYTES, LOAD_LATENCY_CYCLES, Constants
 from workbench.model.work import Work
-
-if TYPE_CHECKING:
-    from workbench.emulator import Run
 
 Times = dict[str, float]
 
@@ -32,13 +29,21 @@ class Estimate:
 
 
 def estimate(
-    runs: Sequence["Run"], device: Device, *, weights: Sequence[np.ndarray] = (), cache: str = "cold"
+    runs: Sequence[Run],
+    device: Device,
+    *,
+    weights: Sequence[np.ndarray] = (),
+    weight_bytes: int = 0,
+    cache: str = "cold",
 ) -> Estimate:
-    """The time of one operation's launches. With a `cold` cache, `weights` come from DRAM whatever their size."""
+    """The time of one operation's launches.
+
+    With a `cold` cache, `weights` come from DRAM whatever their size. Give `weight_bytes` if only some are read.
+    """
     for run in runs:
-        if device.target.is_amd and run.launch.kernel.target != device.target.name:
+        if run.launch.kernel.target in devices.TARGETS.keys() - {device.target.name}:
             raise InputError(f"a run of code for {run.launch.kernel.target} says nothing of {device}")
-    return estimate_work([Work.of(run, weights) for run in runs], device, cache)
+    return estimate_work([Work.of(run, weights, weight_bytes) for run in runs], device, cache)
 
 
 def estimate_work(launches: Sequence[Work], device: Device, cache: str = "cold", fit: Constants = FITTED) -> Estimate:

@@ -1,19 +1,18 @@
 """What one launch asks of a card, as plain numbers that can be stored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from workbench.emulator import Run
+from workbench.emulator import Run
 
 
 class Traffic(NamedTuple):
     """One buffer's part in a launch."""
 
-    size: int
+    size: int  # of the part that the launch can touch
     footprint: float  # the bytes of the distinct lines that a workgroup touches, summed over workgroups
     is_weight: bool
 
@@ -49,12 +48,20 @@ class Work:
     scalar_waits: float
 
     @classmethod
-    def of(cls, run: "Run", weights: Sequence[np.ndarray] = ()) -> "Work":
+    def of(cls, run: Run, weights: Sequence[np.ndarray] = (), weight_bytes: int = 0) -> "Work":
+        """A sample cannot tell how much of `weights` the grid reads, so for views and experts `weight_bytes` does."""
         launch, kernel = run.launch, run.launch.kernel
-        traffic = [
-            Traffic(buffer.nbytes, footprint, any(np.may_share_memory(buffer, weight) for weight in weights))
-            for buffer, footprint in zip(launch.buffers, run.counts.buffer_footprint_bytes, strict=True)
-        ]
-        shape = (launch.workgroups, launch.threads, kernel.vgprs, launch.total_lds_bytes, kernel.cu_mode, traffic)
-        counted = list(cls.__dataclass_fields__)[len(shape) :]
-        return cls(*shape, *(getattr(run.counts, name) for name in counted))
+        share_read = min(1, weight_bytes / sum(each.nbytes for each in weights)) if weight_bytes and weights else 1
+        traffic = []
+        for buffer, footprint in zip(launch.buffers, run.counts.buffer_footprint_bytes, strict=True):
+            is_weight = any(np.may_share_memory(buffer, weight) for weight in weights)
+            traffic.append(Traffic(round(buffer.nbytes * (share_read if is_weight else 1)), footprint, is_weight))
+        shape = (
+            launch.workgroups,
+            launch.threads,
+            kernel.vgprs,
+            launch.total_lds_bytes,
+            kernel.cu_mode,
+            tuple(traffic),
+        )
+        return cls(*shape, *(getattr(run.counts, field.name) for field in fields(cls)[len(shape) :]))

@@ -21,7 +21,7 @@ def count(case: Case, trees: Path) -> list[Work]:
     evaluation = evaluate(kernel.point(case.problem, case.device))
     if not evaluation.ok or not evaluation.operation:
         raise WorkbenchError(f"{case.kernel} on {case.key}: {evaluation.row['reason']}")
-    return [Work.of(run, evaluation.operation.weights) for run in evaluation.runs]
+    return [Work.of(run, evaluation.operation.weights, case.problem.weight_bytes) for run in evaluation.runs]
 
 
 def recount(trees: Path) -> None:

@@ -59,7 +59,7 @@ def rank_correlations(rows: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def summary(rows: "pd.DataFrame") -> "pd.DataFrame":
-    """Absolute errors and rank correlations of the unfitted rows: all of them, each card's, and last the fitted rows."""
+    """Absolute errors and rank correlations: of all unfitted rows, of those of each card, and of the fitted."""
     import pandas as pd
 
     unfitted = rows[~rows["fitted"]]
