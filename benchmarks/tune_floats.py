@@ -25,6 +25,14 @@ from workbench.sweeps.evaluation import compile_point
 from workbench.sweeps.ranking import ranked, time_column
 from workbench.sweeps.space import combinations
 
+SCOPE = ("generation", "type", "max_n")
+# For each tile_n: tile_m, waves and split_k that put 1, 2 or 4 workgroups on each of an H100's 132 SMs.
+MMF_TILES_ON_NVIDIA = {
+    16: [(128, 8, 4), (64, 8, 2), (32, 8, 2), (32, 8, 4)],
+    32: [(128, 8, 4), (128, 16, 4), (64, 8, 4), (64, 8, 2)],
+    64: [(128, 8, 4), (128, 16, 4), (256, 16, 8), (64, 8, 2), (64, 16, 2), (64, 8, 4)],
+}
+
 
 @dataclass
 class Plan:
@@ -58,34 +66,26 @@ def depths(type, *row_bytes):
 
 
 def rdna_plans(device):
-    for n in (1, 8):
-        yield Plan("mmvf", "f16", n, [{"threads": (64, 256), "rows": (2, 4, 8), "load_bytes": (16,)}], n == 8)
+    for n in (1, 3, 8):
+        yield Plan(
+            "mmvf",
+            "f16",
+            n,
+            [{"threads": (64, 128, 256), "rows": (2, 4) if n == 1 else (4, 8), "load_bytes": (16,)}],
+            n == 8,
+        )
     for type in ("f16", "f32"):
         # mmf keeps to 128-byte rows in LDS, the layout that people argue about and that its report explains.
-        for n in (16, 64):
-            tiles = {
-                "tile_m": (64, 128),
-                "tile_n": (min(n, 32),),
-                "tile_k": depths(type, 128),
-                "waves": (4,),
-                "split_k": (4, 8),
-            }
-            yield Plan("mmf", type, n, [tiles], n == 64)
-            yield Plan("mmf_ids", type, n * 8, [tiles | {"split_k": (1,)}], n == 64)
-        tiles = {
-            "tile_m": (128, 256),
-            "tile_n": (128,),
-            "tile_k": depths(type, 64),
-            "waves": (8,),
-            "buffers": (1, 2),
-            "split_k": (1,),
-        }
-        tiles |= {
-            "pad": (0,),
-            "swizzle": ("b2m3s3" if type == "f16" else "b2m2s3",),
-            "preconvert": {False, type == "f16"},
-        }
-        yield Plan("gemm", type, 4096, [tiles], True, {"k": 4096})
+        tiles = {"tile_m": (64, 128), "tile_k": depths(type, 128), "waves": (4,)}
+        yield Plan("mmf", type, 16, [tiles | {"tile_n": (16,), "split_k": (2, 3, 4)}])
+        yield Plan("mmf", type, 32, [tiles | {"tile_n": (32,), "split_k": (3, 4)}])
+        yield Plan("mmf", type, 64, [tiles | {"tile_n": (64,), "waves": (4, 8), "split_k": (3,)}], True)
+        yield Plan("mmf_ids", type, 32, [tiles | {"tile_n": (16,), "split_k": (1,)}], True, {"n_mats": 32, "n_used": 4})
+
+        tiles = {"tile_m": (128, 256), "tile_n": (128,), "tile_k": depths(type, 64), "waves": (8,), "buffers": (2,)}
+        tiles |= {"pad": (0,), "swizzle": ("b2m3s3" if type == "f16" else "b2m2s3",), "preconvert": (False,)}
+        yield Plan("gemm", type, 512, [tiles | {"split_k": (1, 3)}])
+        yield Plan("gemm", type, 4096, [tiles | {"split_k": (1,), "preconvert": (False, True)}], True, {"k": 4096})
     tiles = [{"tile_m": (32,), "tile_n": (32, 64), "waves": (4,), "split_k": (16, 32)}]
     vector = [{"tile_m": (32, 64), "tile_n": (4,), "waves": (4,), "split_k": (16, 32)}]
     yield from attention_plans(device, 1, tiles, vector)
@@ -102,61 +102,43 @@ def attention_plans(device, n, tiles, vector):
 
 def nvidia_plans(device):
     for type in ("f16", "f32"):
-        for n in (1, 2, 8):
-            yield Plan("mmvf", type, n, [{"threads": (128, 256), "rows": (1, 2, 4, 8), "load_bytes": (8, 16)}], n == 8)
-        for n, tile_m, row_bytes in [(16, (32, 64, 128), (256, 512)), (32, (64, 128), (128, 256, 512))]:
-            tiles = {
-                "tile_m": tile_m,
-                "tile_n": (n,),
-                "tile_k": depths(type, *row_bytes),
-                "waves": (4, 8),
-                "split_k": (2, 4, 8),
-            }
-            direct = {"stage_weights": (False,), "k_step": (32,), "pad": (64,)}
-            staged = {"stage_weights": (True,), "k_step": (16,), "pad": (16,)}
-            yield Plan("mmf", type, n, [tiles | direct, tiles | staged], n == 32)
-        yield Plan(
-            "mmf_ids",
-            type,
-            32,
-            [
+        for n in (1, 2, 4, 8):
+            yield Plan("mmvf", type, n, [{"threads": (128, 256), "rows": (2, 4, 8), "load_bytes": (16,)}], n == 8)
+        for n, shapes in MMF_TILES_ON_NVIDIA.items():
+            tiles = [
                 {
-                    "tile_m": (32, 64, 128),
-                    "tile_n": (16,),
-                    "tile_k": depths(type, 256),
-                    "waves": (4, 8),
-                    "split_k": (1, 2),
+                    "tile_m": (tile_m,),
+                    "tile_n": (n,),
+                    "tile_k": depths(type, 256, 512),
+                    "waves": (waves,),
+                    "split_k": (split_k,),
                 }
-            ],
-            True,
-        )
-        usual = {"preconvert": (type == "f16",), "pad": (16,), "swizzle": ("none",), "wgmma": (False,)}
-        for n in (32, 64):
-            tiles = {
-                "tile_m": (64, 128),
-                "tile_n": (n,),
-                "tile_k": depths(type, 128, 256),
-                "waves": (4, 8),
-                "buffers": (3, 4),
-                "split_k": (2, 4, 8),
-            }
-            yield Plan("gemm", type, n, [usual | tiles])
-        tiles = usual | {
-            "tile_m": (128, 256),
-            "tile_n": (128,),
-            "tile_k": depths(type, 128),
-            "waves": (4, 8),
+                for tile_m, waves, split_k in shapes
+            ]
+            yield Plan("mmf", type, n, tiles, n == 64)
+        tiles = {"tile_m": (32, 64), "tile_n": (16,), "tile_k": depths(type, 256), "waves": (4,), "split_k": (1,)}
+        yield Plan("mmf_ids", type, 32, [tiles], True)
+
+        tiles = {
+            "tile_m": (128,),
+            "tile_n": (64,),
+            "tile_k": depths(type, 256),
+            "waves": (8,),
             "buffers": (3, 4),
-            "split_k": (1, 2),
+            "split_k": (4,),
         }
-        wgmma = tiles | {"wgmma": (True,), "pad": (0,), "swizzle": ("b3m3s3",), "tile_n": (128, 256), "waves": (8, 16)}
-        yield Plan("gemm", type, 512, [tiles, wgmma], True)
-    tiles = [{"tile_m": (64, 128), "tile_n": (16, 32), "waves": (4, 8), "split_k": (16, 32)}]
-    vector = [{"tile_m": (32, 64), "tile_n": (4,), "waves": (4, 8), "split_k": (16, 32, 64)}]
-    yield from attention_plans(device, 1, tiles, vector)
+        tiles |= {"preconvert": (type == "f16",), "pad": (16,), "swizzle": ("none",), "wgmma": (False,)}
+        yield Plan("gemm", type, 64, [tiles])
+        tiles = tiles | {"tile_n": (128,), "tile_k": depths(type, 128), "split_k": (1, 2)}
+        wgmma = tiles | {"wgmma": (True,), "pad": (0,), "swizzle": ("b3m3s3",)}
+        large = [wgmma | {"buffers": (4, 5, 6)}, wgmma | {"tile_n": (256,), "waves": (8, 16), "split_k": (2,)}]
+        yield Plan("gemm", type, 512, large if type == "f16" else [tiles, tiles | {"waves": (4,)}], True)
+
+    tiles = [{"tile_m": (64,), "tile_n": (16, 32), "waves": (4, 8), "split_k": (16,)}]
+    vector = [{"tile_m": (32, 64), "tile_n": (4,), "waves": (4, 8), "split_k": (32,)}]
     yield from attention_plans(device, 8, tiles, vector)
-    tiles = [{"tile_m": (32, 64), "tile_n": (64, 128), "waves": (4, 8), "split_k": (1, 2)}]
-    yield from attention_plans(device, 512, tiles, [vector[0] | {"split_k": (1,)}])
+    tiles = [{"tile_m": (32, 64), "tile_n": (128,), "waves": (8,), "split_k": (1,)}]
+    yield from attention_plans(device, 512, tiles, [vector[0] | {"waves": (4,), "split_k": (1,)}])
 
 
 def points_of(plan, device):
@@ -187,10 +169,10 @@ def winner(plan, device, rows):
     return None, float("inf")
 
 
-def write(table, scope, settings):
+def write(table, scope, settings, evidence):
     path = floats.tuned(table).path
-    rows = [row for row in json.loads(path.read_text())["rows"] if row != scope | {"settings": row["settings"]}]
-    rows.append(scope | {"settings": settings})
+    rows = [row for row in json.loads(path.read_text())["rows"] if any(row.get(key) != scope.get(key) for key in SCOPE)]
+    rows.append(scope | {"settings": settings, "evidence": evidence})
     rows.sort(key=lambda row: (row.get("generation", ""), row.get("type", ""), row.get("max_n", float("inf"))))
     lines = ",\n".join(map(json.dumps, rows))
     path.write_text(f'{{"format": {FORMAT_VERSION}, "rows": [\n{lines}\n]}}\n')
@@ -208,7 +190,7 @@ def main():
     options = parser.parse_args()
     wanted = [catalog.get(name).name for name in options.kernels]
 
-    tables = []
+    tables, evidence = [], "measured" if options.measure else "modelled"
     for device in [runtime.gpu(0).device] if options.measure else devices.resolve(options.target):
         plans = rdna_plans(device) if device.target.is_amd else nvidia_plans(device)
         plans = [
@@ -230,14 +212,13 @@ def main():
                 continue
             same = floats.tuned(plan.table)(group[0].problem, device) == settings
             chosen = " ".join(f"{name}={value}" for name, value in settings.items())
-            evidence = "measured" if options.measure else "modelled"
             case = f"{device.generation} {plan.table} {plan.type} n={plan.n}"
             print(f"{case}: {time_us:.1f} us {evidence}, {chosen}{'' if same else ' (new)'}")
             if options.write:
-                write(plan.table, plan.applies_to(device), settings)
+                write(plan.table, plan.applies_to(device), settings, evidence)
         for _, plan in sorted(zip((time for _, time in winners), plans, strict=True), key=lambda pair: -pair[0]):
             if plan.form and options.write:  # slowest first, so that the fastest form stays
-                write(plan.kernel, plan.applies_to(device), {"form": plan.form})
+                write(plan.kernel, plan.applies_to(device), {"form": plan.form}, evidence)
 
 
 if __name__ == "__main__":

@@ -41,7 +41,9 @@ union Lds {
 WB_DEVICE Weights read_bias(const Tiles& tiles, u32 team_key, u32 wave_column, u32 keys_left) {
     Weights bias;
     Scores::for_each([&](int index, u32 key, u32 column, int) {
-        bias[index] = MASKED ? to_f32(tiles.mask.read(wave_column + column, team_key + key)) : 0;
+        const int in_run = index % Unit::sum_run;  // the compiler reads each run once
+        const auto run = tiles.mask.read<Vec<f16, Unit::sum_run>>(wave_column + column, team_key + key - in_run);
+        bias[index] = MASKED ? to_f32(run[in_run]) : 0;
         if (RAGGED_M && team_key + key >= keys_left) bias[index] = -infinity();
     });
     return bias;
@@ -63,19 +65,20 @@ WB_DEVICE Weights weigh(Weights scores, const Weights& bias, f32 scale, Softmaxe
         scores[index] = multiply_add(scores[index], scale, bias[index]);
         peaks[j] = maximum(peaks[j], scores[index]);
     });
+    bool raised = false;
     WB_UNROLL
     for (int j = 0; j < peaks.size; ++j) {
         factors[j] = softmaxes[j].raise(Unit::across_i(peaks[j], [](f32 a, f32 b) { return maximum(a, b); }) * log2_e);
+        raised |= factors[j] < 1;
     }
-    results.scale(factors);
+    if (lanes_where(raised)) results.scale(factors);  // rare, after the first few steps
     Scores::for_each([&](int index, u32, u32, int j) { scores[index] = softmaxes[j].weigh(scores[index]); });
     return scores;
 }
 
 WB_KERNEL(threads)
-void flash_attn(const u8* __restrict__ q, const u8* __restrict__ k, const u8* __restrict__ v,
-                const u8* __restrict__ mask, f32* __restrict__ output, Attended<HEAD> (*shares)[TILE_N], u32* arrivals,
-                AttentionShape shape) {
+void flash_attn(const u8* q, const u8* k, const u8* v, const u8* mask, f32* __restrict__ output,
+                Attended<HEAD> (*shares)[TILE_N], u32* arrivals, AttentionShape shape) {
     Lds& lds = workgroup_lds<Lds>();
     Tiles& tiles = lds.tiles;
     const Columns<HEAD, TILE_N> columns{shape};
@@ -85,7 +88,7 @@ void flash_attn(const u8* __restrict__ q, const u8* __restrict__ k, const u8* __
     const auto key_offset = [](u32 key) { return key * HEAD * 2; };
     KeyStage keys({k, HEAD}, TILE_M, key_offset);
     TransposingStage<decltype(tiles.values), threads> values;
-    Stage<decltype(tiles.mask), Rows<f16, ALIGNED, RAGGED_M>, threads, minimum(16, 4 * ALIGNED)> masks(
+    Stage<decltype(tiles.mask), Rows<f16, ALIGNED, RAGGED_M>, threads> masks(
         {mask, shape.keys}, columns.count(), [&](u32 column) { return columns.mask_offset(column); });
     const auto start = [&](u32 key) {
         const u32 present = RAGGED_M ? shape.keys - key : TILE_M;
@@ -99,6 +102,7 @@ void flash_attn(const u8* __restrict__ q, const u8* __restrict__ k, const u8* __
     const u32 first_key = workgroup_z() * TILE_M;
     Stage<decltype(tiles.queries), Rows<f32, 8, false>, threads> queries(
         {q, HEAD}, columns.count(), [&](u32 column) { return columns.q_offset(column); });
+    await_previous_launch();
     queries.start(tiles.queries, 0);
     if (first_key < shape.keys) start(first_key);
     queries.finish(tiles.queries);
@@ -120,6 +124,8 @@ void flash_attn(const u8* __restrict__ q, const u8* __restrict__ k, const u8* __
         }
         barrier();  // the next step overwrites the tiles
     }
+
+    release_next_launch();
 
     // One workgroup with one team has the answer. Otherwise it has a part, and the parts are merged.
     const AttentionOutput<threads, SPLIT_K, HEAD, TILE_N> out{columns, output, shares, arrivals};

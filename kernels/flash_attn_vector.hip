@@ -21,12 +21,13 @@ WB_DEVICE f32 dot(const Slice& a, const Slice& b) {
 }
 
 WB_KERNEL(threads)
-void flash_attn(const u8* __restrict__ q, const u8* __restrict__ k, const u8* __restrict__ v,
-                const u8* __restrict__ mask, f32* __restrict__ output, Attended<HEAD> (*shares)[TILE_N], u32* arrivals,
-                AttentionShape shape) {
+void flash_attn(const u8* q, const u8* k, const u8* v, const u8* mask, f32* __restrict__ output,
+                Attended<HEAD> (*shares)[TILE_N], u32* arrivals, AttentionShape shape) {
     auto& parts = workgroup_lds<Attended<HEAD>[teams][TILE_N]>();
     const Columns<HEAD, TILE_N> columns{shape};
     const u32 team = thread_id() / team_lanes, dimension = thread_id() % team_lanes * dimensions;
+
+    await_previous_launch();
 
     // Columns past the last repeat it, and are not stored.
     Slice queries[TILE_N];
@@ -82,6 +83,7 @@ void flash_attn(const u8* __restrict__ q, const u8* __restrict__ k, const u8* __
         }
     }
 
+    release_next_launch();
     WB_UNROLL
     for (int j = 0; j < TILE_N; ++j) {
         Attended<HEAD>& part = parts[team][j];

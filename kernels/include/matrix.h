@@ -125,17 +125,21 @@ struct WaveSums {
             const auto a = Product::read_a(tile, first + i * fragment, k);
             WB_UNROLL
             for (int j = 0; j < b_fragments; ++j) Product::multiply(sums[i][j], a, b[j]);
+            // Beside 128 sums there is room for few fragments, and the scheduler would spill to fetch more of them
+            // early.
+            if (Values::size >= 128 && i % 4 == 3) schedule_fence();
         }
     }
 
     // kDepth values of k from `k` on, with both operands in tiles.
     template <int kDepth, class TileA, class TileB>
     WB_DEVICE void accumulate(const TileA& a, u32 first_a, const TileB& b, u32 first_b, u32 k) {
-        // A step of vector instructions is long already. Unrolled, it only costs compile time and registers.
-        constexpr int unrolled = Unit::is_matrix ? kDepth / Product::depth : 1;
+        // Unrolling a long run, or steps of vector instructions, only costs compile time and registers.
+        constexpr int unrolled = !Unit::is_matrix ? 1 : kDepth > 128 ? 2 : kDepth / Product::depth;
 #pragma unroll unrolled
-        for (int step = 0; step < kDepth; step += Product::depth)
+        for (int step = 0; step < kDepth; step += Product::depth) {
             accumulate(a, first_a, k + step, read_b(b, first_b, k + step));
+        }
     }
 
     // kDepth values of k from `k` on, where b[j][k] is an earlier product's sums[k][j], still in this wave's registers.

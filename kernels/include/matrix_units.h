@@ -6,6 +6,7 @@
 //   words                      registers per line in one multiply()
 //   piece_bytes(step)          the contiguous run of a row that a lane takes before the next k_group's run
 //   sum_i(index), sum_j(index) where the lane's 8 sums lie: sum e is at sum_i(e % sum_is), sum_j(e / sum_is)
+//   sum_run                    how many of those at a time have consecutive i
 // The order of k is free as long as both operands agree, so a lane takes contiguous runs wherever it can.
 #pragma once
 
@@ -16,7 +17,7 @@ namespace wb {
 
 // Four lanes share each j. This is NVIDIA's layout of sums, and it suits plain vector instructions too.
 struct QuadSums {
-    static constexpr int sum_is = 4, sum_js = 2;
+    static constexpr int sum_is = 4, sum_js = 2, sum_run = 2;
     static WB_DEVICE u32 sum_i(int index) { return lane_id() % 4 * 2 + index % 2 + index / 2 * 8; }
     static WB_DEVICE u32 sum_j(int index) { return lane_id() / 4 + index * 8; }
 
@@ -99,7 +100,7 @@ struct WmmaLanes {
 // RDNA3 and 3.5: a lane holds all 16 k, and lanes 16 to 31 must mirror lanes 0 to 15.
 template <class T, class Sum>
 struct MatrixUnit : WmmaLanes {
-    static constexpr int k_groups = 1, words = 8;
+    static constexpr int k_groups = 1, words = 8, sum_run = 1;
     static WB_DEVICE u32 k_group() { return 0; }
     static WB_CONSTEXPR int piece_bytes(int) { return 32; }
     static WB_DEVICE u32 sum_i(int index) { return 2 * index + half_wave(); }
@@ -143,7 +144,7 @@ struct MatrixUnit : WmmaLanes {
 // RDNA4: each half of the wave holds half of k.
 template <class T, class Sum>
 struct MatrixUnit : WmmaLanes {
-    static constexpr int k_groups = 2, words = 4;
+    static constexpr int k_groups = 2, words = 4, sum_run = 8;
     static WB_DEVICE u32 k_group() { return half_wave(); }
     static WB_CONSTEXPR int piece_bytes(int step) { return step / k_groups * sizeof(T); }
     static WB_DEVICE u32 sum_i(int index) { return 8 * half_wave() + index; }

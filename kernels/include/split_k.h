@@ -65,10 +65,14 @@ struct SplitK {
             auto* shares = reinterpret_cast<Partial<kThreads, kCount>*>(partials) + u64(tile) * kSplits;
             if (holds_values) shares[split].write(thread_id(), values);
             if (!last_to_arrive(arrivals + tile, kSplits) || !holds_values) return false;
-            values = {};
-            constexpr int unrolled = maximum(64 / kCount, 1);  // loads in flight, as far as registers allow
+            if constexpr (kSplits == 2) {
+                add_to(values, shares[1 - split].read(thread_id()));  // two terms give the same bits in either order
+            } else {
+                values = {};
+                constexpr int unrolled = maximum(64 / kCount, 1);  // loads in flight, as far as registers allow
 #pragma unroll unrolled
-            for (int share = 0; share < kSplits; ++share) add_to(values, shares[share].read(thread_id()));
+                for (int share = 0; share < kSplits; ++share) add_to(values, shares[share].read(thread_id()));
+            }
         }
         return holds_values;
     }

@@ -110,10 +110,17 @@ class TransposingStage {
 public:
     // Rows in memory past the first `present` repeat the last one.
     WB_DEVICE void start(const u8* from, u32 present) {
+        constexpr u32 row_bytes = Tile::rows * 2;
         WB_UNROLL
-        for (int i = 0; i < turns * 8; ++i) {
-            const u32 source_row = minimum(column(i / 8) + i % 8, present - 1);
-            in_flight[i / 8][i % 8] = load<u32>(from + (source_row * Tile::rows + row(i / 8)) * 2);
+        for (int turn = 0; turn < turns; ++turn) {
+            const u32 first = column(turn) % Tile::columns;
+            u32 offset = minimum(first, present - 1) * row_bytes + row(turn) * 2;
+            const u8* block = lane_address(from, offset);
+            const auto fetch = [&](u32 last) {
+                WB_UNROLL
+                for (u32 i = 0; i < 8; ++i) in_flight[turn][i] = load<u32>(block + minimum(i, last) * row_bytes);
+            };
+            present >= Tile::columns ? fetch(7) : fetch(present - 1 - minimum(first, present - 1));
         }
     }
 

@@ -112,6 +112,7 @@ def launch(
         [q, k, v, mask, output, *shares, shape],
         lds_bytes=floats.dynamic_lds(point, lds_bytes(point)),
         cooperating=(2,) if point.split_k > 1 else (),
+        overlaps_previous=True,
     )
 
 

@@ -31,7 +31,7 @@ NVIDIA_STATIC_LDS_BYTES = 1024  # the flag above, rounded up to the tiles' align
 LLAMA_3_8B = {"m": 4096, "k": 14336}
 SWIZZLES = ("none", "b3m3s3", "b2m4s2", "b3m3s4", "b2m3s3")
 PAD = Parameter("pad", (0, 8, 16, 32, 48, 64), "bytes after each row of an LDS tile", default=16)
-SPLIT_K = Parameter("split_k", (1, 2, 4, 8, 16), "workgroups that share one tile's k")
+SPLIT_K = Parameter("split_k", (1, 2, 3, 4, 8, 16), "workgroups that share one tile's k")
 
 
 def ceil_div(a: int, b: int) -> int:
