@@ -61,7 +61,9 @@ class AmdDriver(Driver):
     def cards() -> list[Card]:
         try:
             status, count = hip.hipGetDeviceCount()
-        except RuntimeError:
+        except RuntimeError as error:
+            if "libamdhip64.so: cannot open" not in str(error):
+                raise NoGpu(f"HIP cannot be loaded ({error})") from None
             raise NoGpu("libamdhip64.so was not found (install ROCm, or set ROCM_PATH)") from None
         if not count:
             raise NoGpu(f"HIP sees no device ({status.name})")

@@ -154,7 +154,3 @@ def serve(descriptor: int) -> None:
                 reply = error
             pickle.dump(reply, stream, protocol=5)
             stream.flush()
-
-
-if __name__ == "__main__":
-    serve(int(sys.argv[1]))

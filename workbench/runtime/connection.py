@@ -8,12 +8,14 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from workbench.paths import PACKAGE
 from workbench.runtime.errors import GpuFault, GpuTimeout
 
 HOUSEKEEPING_TIMEOUT_S = 120.0  # for requests that launch nothing; a driver's first start can take a minute
+START = Path(__file__).with_name("start_child.py")
 EXIT_TIMEOUT_S = 10.0
 
 
@@ -27,7 +29,7 @@ class Connection:
         search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(PACKAGE.parent)]))
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "workbench.runtime.child", str(theirs.fileno())],
+                [sys.executable, "-P", START, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,
                 stdout=self._log,
