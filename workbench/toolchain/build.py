@@ -16,6 +16,9 @@ from workbench.toolchain.includes import Defines, header_folders, macros, saved,
 from workbench.toolchain.job import Compiler, Job
 from workbench.toolchain.process import MEMORY_LIMIT_MIB, TIME_LIMIT_S, Limits
 
+# NVIDIA, and the AMD chips whose code can be inspected though not emulated: Vega, CDNA and the first RDNA.
+OUTSIDE_RDNA = re.compile(r"sm_\d+a?|gfx(90[0-9ac]|942|950|101[0-3])")
+
 
 def compile(
     source: str | Path,
@@ -80,7 +83,7 @@ def _choose(compiler: str | Path, target: str) -> Compiler:
 
 def _target_name(target: str | Target | Device) -> str:
     if isinstance(target, str):
-        if re.fullmatch(r"sm_\d+", name := target.strip().lower()):
+        if OUTSIDE_RDNA.fullmatch(name := target.strip().lower()):
             return name
         target = devices.get(target)
     return target.target.name if isinstance(target, Device) else target.name

@@ -25,6 +25,8 @@ BASE_FLAGS = (
 LIST_INPUTS = tuple(
     part for word in ("-dependency-file", "inputs.d", "-MT", "inputs", "-sys-header-deps") for part in ("-Xclang", word)
 )
+# In older clangs, guessing at several unknown names in one expression takes exponential time and memory.
+NO_SPELLING_GUESSES = "-fno-spell-checking"
 WITHOUT_ROCM = ("-nogpulib", "-nogpuinc", f"-isystem{HIP_HEADERS}")
 
 
@@ -57,13 +59,13 @@ class Clang:
         path.write_text(f"{version[1] or ''}clang {version[2]}")
 
     def build(self, job: Job, folder: Path, limits: Limits) -> Outcome:
+        wave_size = 64 if "-mwavefrontsize64" in job.flags or job.target.startswith("gfx9") else 32
         command = [
             *(*self.driver, *BASE_FLAGS, f"--offload-arch={job.target}", *job.defines, *job.flags),
+            f"-D__AMDGCN_WAVEFRONT_SIZE={wave_size}",  # HIP 6 and many sources read it, and clang 22 dropped it
             *(f"-I{path}" for path in job.include_folders),
             *(*self.header_flags, *LIST_INPUTS, "-o", "kernel.o", str(job.source)),
         ]
-        if "-mwavefrontsize64" in job.flags:
-            command.append("-D__AMDGCN_WAVEFRONT_SIZE=64")  # warpSize reads it, and clang 22 does not define it
         step = process.run(command, folder, limits)
         inputs = self._inputs(folder / "inputs.d")
         if inputs is None and "error in backend" in step.output:
@@ -71,6 +73,8 @@ class Clang:
         if step.status == 0:
             link = [*self.linker, "-shared", "--no-undefined", "--threads=1", "kernel.o", "-o", "kernel.hsaco"]
             step = process.run(link, folder, limits)
+        if step.status and Path(self.driver[0]).name != "zig":
+            inputs = None  # mending an installation changes no input, so its failures are not kept
         return Outcome(None if step.status else (folder / "kernel.hsaco").read_bytes(), step.output, inputs)
 
     def _inputs(self, rule: Path) -> list[Path] | None:

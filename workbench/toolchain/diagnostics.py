@@ -9,6 +9,7 @@ from workbench.toolchain.includes import HIP_HEADERS, read_source
 from workbench.toolchain.job import Job
 
 USE_ROCM = 'for all of HIP, install ROCm and compile with compiler="rocm", or with the path of an installation'
+MOST_CHARACTERS = 8000
 GUARD = "guard it with a macro such as __GFX11__ or __GFX12__"
 RUNTIME_HEADER = "hip/hip_runtime.h"
 # The shapes of the names that each header is the home of.
@@ -21,9 +22,10 @@ HEADER_NAMES = {
     r"|(f?min|f?max|f?abs|fma|r?sqrt|exp|log|pow|a?(sin|cos|tan)h?|sincos|erf|floor|ceil|round|rint|trunc)\d*f?",
 }
 OUR_HEADERS = "hip/hip_runtime.h, hip/hip_fp16.h and hip/hip_bf16.h"
-# clang writes `file:1:2: error: ...`, and NVRTC `file(1): error: ...`.
+# clang writes `file:1:2: error: ...`, and NVRTC `file(1): error: ...`. Both indent the lines that they quote.
 ERROR = re.compile(
-    r"^(?:(?P<file>.+?)[:(](?P<line>\d+)(?::\d+|\)): |.*?)(?:fatal |catastrophic )?error(?: #[\w-]+)?: (?P<text>.*)",
+    r"^(?! )(?:(?P<file>.+?)[:(](?P<line>\d+)(?::\d+|\)): |.*?)"
+    r"(?:fatal |catastrophic )?error(?: #[\w-]+)?: (?P<text>.*)",
     re.MULTILINE,
 )
 CRASH_REPORT = re.compile(r"^(PLEASE submit|Stack dump|\S+: error: .*command failed).*", re.MULTILINE | re.DOTALL)
@@ -35,7 +37,8 @@ def failure(job: Job, output: str, without_rocm: bool = False) -> CompileError:
     """The first line gives the place and the cause. Advice and the compiler's own words follow."""
     first = ERROR.search(output)
     if first is None:
-        return CompileError(f"{job.source.name}: the compiler crashed on {job.target}\n{output}".rstrip())
+        words = CRASH_REPORT.sub("", output).strip()[:MOST_CHARACTERS] or "it crashed"
+        return CompileError(f"{job.source.name}: the compiler failed for {job.target}: {words}")
     place = f"{Path(first['file']).name}:{first['line']}" if first["file"] else job.source.name
     cause = first["text"]
     if HOST_CALL in output[first.end() :].partition("error:")[0]:
@@ -48,7 +51,8 @@ def failure(job: Job, output: str, without_rocm: bool = False) -> CompileError:
             break
     if without_rocm and "undeclared identifier" in cause and _includes(job, RUNTIME_HEADER):
         cause += f"\nIf that is part of HIP, the workbench's small headers lack it; {USE_ROCM}"
-    return CompileError(f"{place}: {cause}\n\n{job.target}: {CRASH_REPORT.sub('', output)}".rstrip())
+    details = CRASH_REPORT.sub("", output[first.start() :])[:MOST_CHARACTERS]
+    return CompileError(f"{place}: {cause}\n\nCompiling {job.source.name} for {job.target}:\n{details}".rstrip())
 
 
 def _missing_header(name: str, job: Job) -> str:
@@ -119,6 +123,10 @@ Explanations = tuple[tuple[str, Callable[[str, Job], str | None]], ...]
 EXPLANATIONS: Explanations = (
     (r"static assertion failed(?: due to requirement '.*'|): (.+)", lambda message, job: message),
     (r'static assertion failed with "(.+)"', lambda message, job: message),
+    (
+        r"^(unknown argument.*|unsupported option.*|invalid .*value .* in '-.*)",
+        lambda message, job: f"in flags, {message}",
+    ),
     (r"('.+' needs target feature .+)", _no_feature),
     (r"Cannot select: intrinsic %llvm\.amdgcn\.([\w.]+)", _no_instruction),
     (r"undefined (?:\w+ )?symbol: (.+)", _undefined),

@@ -25,7 +25,7 @@ def host_library(sources: Iterable[str | Path], flags: Sequence[str] = ()) -> Pa
     key = digest(clang.bundled().identity, _processor(), options, *inputs)
 
     def build(library: Path) -> None:
-        command = [zig.executable(), "cc", "-shared", "-fPIC", "-O2", *files, *options, "-o", library]
+        command: list[str | Path] = [zig.executable(), "cc", "-shared", "-fPIC", "-O2", *files, *options, "-o", library]
         environment = {
             "ZIG_GLOBAL_CACHE_DIR": str(cache_dir("zig")),  # keeps the C runtime's stubs between builds
             "ZIG_LOCAL_CACHE_DIR": str(library.parent),

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+import numpy as np
+
 from workbench.cache import cached_file, digest
 from workbench.errors import InputError
 from workbench.paths import KERNELS
@@ -19,6 +21,9 @@ def source_file(source: str | Path) -> Path:
     path = Path(source).expanduser().absolute()
     if not path.is_file():
         raise InputError(f"{source}: {'not a file' if path.exists() else 'no such file'}")
+    with path.open("rb") as file:
+        if b"\0" in file.read(256):
+            raise InputError(f"{source}: not UTF-8 text. It is a binary file, or a source saved as UTF-16")
     return path
 
 
@@ -44,10 +49,11 @@ def macros(defines: Defines | None) -> dict[str, str]:
     """Each macro's replacement text."""
     texts = {}
     for name, value in sorted((defines or {}).items()):
-        text = {"True": "1", "False": "0"}.get(str(value), str(value)) if not isinstance(value, str) else value
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", name):
             raise InputError(f"cannot define {name!r}: not a macro name")
-        if value is None or re.search(r"[\n\r\0]", text):
+        value = value.item() if isinstance(value, np.generic) else value
+        text = str(int(value) if isinstance(value, bool) else value)
+        if not isinstance(value, int | float | str) or re.search(r"[\n\r\0]", text):
             raise InputError(f"cannot define {name} as {value!r}: give a number, a bool or one line of text")
         texts[name] = text
     return texts

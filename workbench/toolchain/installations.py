@@ -8,7 +8,7 @@ from pathlib import Path
 
 from workbench.errors import InputError, unknown
 from workbench.toolchain import zig
-from workbench.toolchain.clang import WITHOUT_ROCM, Clang
+from workbench.toolchain.clang import NO_SPELLING_GUESSES, WITHOUT_ROCM, Clang
 
 CLANG_PLACES = ("lib/llvm/bin/clang", "llvm/bin/clang", "bin/clang", "clang")
 HIP_RUNTIME_HEADER = "include/hip/hip_runtime.h"
@@ -50,4 +50,4 @@ def _installation(path: Path) -> Clang:
     linker = (str(lld),) if lld.is_file() else (str(zig.executable()), "ld.lld")
     root = next((folder for folder in (path, llvm, *llvm.parents[:2]) if (folder / HIP_RUNTIME_HEADER).is_file()), None)
     headers = (f"--rocm-path={root}",) if root else WITHOUT_ROCM
-    return Clang(str(path), (str(program),), linker, headers, llvm / "lib/clang")
+    return Clang(str(path), (str(program),), linker, (*headers, NO_SPELLING_GUESSES), llvm / "lib/clang")

@@ -13,7 +13,7 @@ from workbench.errors import CompileError
 
 TIME_LIMIT_S = 120.0
 MEMORY_LIMIT_MIB = 2048
-MOST_OUTPUT_BYTES = 1 << 16
+MOST_OUTPUT_BYTES = 1 << 22
 OUT_OF_MEMORY = ("out of memory", "std::bad_alloc", "MemoryError", "OUT_OF_MEMORY")
 
 

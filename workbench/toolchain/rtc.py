@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 from workbench.errors import WorkbenchError
 from workbench.toolchain import process
+from workbench.toolchain.clang import NO_SPELLING_GUESSES
 from workbench.toolchain.includes import HIP_HEADERS, saved
 from workbench.toolchain.job import Job, Outcome
 from workbench.toolchain.process import Finished, Limits
@@ -78,7 +79,7 @@ def nvrtc() -> RuntimeCompiler:
 
 
 def hiprtc() -> RuntimeCompiler:
-    options = ("-std=c++20", "-O3", "-gline-tables-only", "-mcode-object-version=5")
+    options = ("-std=c++20", "-O3", "-gline-tables-only", "-mcode-object-version=5", NO_SPELLING_GUESSES)
     return _shared("hipRTC", "install ROCm's HIP runtime, or set ROCM_PATH", options, _search())
 
 

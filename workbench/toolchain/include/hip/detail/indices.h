@@ -37,12 +37,6 @@ __HIP_INDEX(gridDim, __hip::workgroups(0), __hip::workgroups(1), __hip::workgrou
 #undef __HIP_INDEX
 #undef __HIP_AXIS
 
-// Clang no longer defines these, and sources still test them.
-#if !defined(__AMDGCN_WAVEFRONT_SIZE) && defined(__GFX9__)
-#define __AMDGCN_WAVEFRONT_SIZE 64
-#elif !defined(__AMDGCN_WAVEFRONT_SIZE)
-#define __AMDGCN_WAVEFRONT_SIZE 32
-#endif
 #ifndef __AMDGCN_WAVEFRONT_SIZE__
 #define __AMDGCN_WAVEFRONT_SIZE__ __AMDGCN_WAVEFRONT_SIZE
 #endif
