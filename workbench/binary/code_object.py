@@ -83,7 +83,12 @@ class CodeObject:
 
     def locate(self, address: int) -> Location | None:
         """The source of the instruction at `address`, if the object has line tables and they tell."""
-        return self._line_table.locate(address) if self._line_table else None
+        chain = self.call_chain(address)
+        return Location(*chain[-1], *chain[0]) if chain else None
+
+    def call_chain(self, address: int) -> tuple[tuple[str, int], ...]:
+        """The file and line in the kernel itself, then in each function inlined from there. Empty if unknown."""
+        return self._line_table.call_chain(address) if self._line_table else ()
 
     @cached_property
     def metadata(self) -> Metadata:

@@ -34,20 +34,21 @@ class LineTable:
         from elftools.elf.elffile import ELFFile
 
         dwarf = ELFFile(BytesIO(image)).get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-        self.lines: list[Span] = []
-        self.calls: list[Span] = []
+        lines: list[Span] = []
+        calls: dict[int, list[Span]] = {}
         for unit in dwarf.iter_CUs():
             if program := dwarf.line_program_for_CU(unit):
                 files = _file_names(program)
-                self.lines += _line_spans(program, files)
-                self.calls += _outermost_calls(unit.get_top_DIE(), files)
-        self.lines.sort()
-        self.calls.sort()
+                lines += _line_spans(program, files)
+                for depth, span in _inlined_calls(unit.get_top_DIE(), files, 0):
+                    calls.setdefault(depth, []).append(span)
+        # The inlined calls of each depth, then the innermost lines. No two spans of one level overlap.
+        self.levels = [sorted(calls[depth]) for depth in sorted(calls)] + [sorted(lines)]
 
-    def locate(self, address: int) -> Location | None:
+    def call_chain(self, address: int) -> tuple[tuple[str, int], ...]:
         # Line 0 marks code that the compiler merged or made up. The call that holds it is then the best answer.
-        known = [span for spans in (self.lines, self.calls) if (span := _covering(spans, address)) and span.line]
-        return Location(known[0].file, known[0].line, known[-1].file, known[-1].line) if known else None
+        found = (_covering(spans, address) for spans in self.levels)
+        return tuple((span.file, span.line) for span in found if span and span.line)
 
 
 def _covering(spans: list[Span], address: int) -> Span | None:
@@ -71,13 +72,13 @@ def _line_spans(program: Any, files: dict[int, str]) -> Iterator[Span]:
             yield Span(state.address, following.address, files[state.file], state.line)
 
 
-def _outermost_calls(parent: Any, files: dict[int, str]) -> Iterator[Span]:
+def _inlined_calls(parent: Any, files: dict[int, str], depth: int) -> Iterator[tuple[int, Span]]:
     for entry in parent.iter_children():
-        if entry.tag != "DW_TAG_inlined_subroutine":
-            yield from _outermost_calls(entry, files)
-        elif {"DW_AT_call_file", "DW_AT_call_line"} <= entry.attributes.keys():
+        is_call = entry.tag == "DW_TAG_inlined_subroutine"
+        if is_call and {"DW_AT_call_file", "DW_AT_call_line"} <= entry.attributes.keys():
             file, line = files[entry.attributes["DW_AT_call_file"].value], entry.attributes["DW_AT_call_line"].value
-            yield from (Span(start, end, file, line) for start, end in _address_ranges(entry) if end > start)
+            yield from ((depth, Span(start, end, file, line)) for start, end in _address_ranges(entry) if end > start)
+        yield from _inlined_calls(entry, files, depth + is_call)
 
 
 def _address_ranges(entry: Any) -> Iterator[tuple[int, int]]:

@@ -50,7 +50,7 @@ def compare(old: Record, new: Record, before: Profile | None, after: Profile | N
     if new.is_stub:
         lost = list(_fast_instructions(before.whole, Mix())) if before else []
         return [Finding("stub", "is now a stub", old.resources.code_bytes), *lost]
-    findings = [*_occupancy(old, new), *_spills(old, new, before, after)]
+    findings = [*_occupancy(old, new, after), *_spills(old, new, before, after)]
     if before and after:
         findings += [*_fast_instructions(before.whole, after.whole), *_loads(before, after), *_loops(before, after)]
     return in_order(findings) or [_other(old, new, before, after)]
@@ -92,7 +92,7 @@ def _spills(old: Record, new: Record, before: Profile | None, after: Profile | N
         yield Finding("spills" if growth > 0 else "improved", ", ".join(parts), abs(growth))
 
 
-def _occupancy(old: Record, new: Record) -> Iterator[Finding]:
+def _occupancy(old: Record, new: Record, after: Profile | None) -> Iterator[Finding]:
     was, now = old.occupancy(), new.occupancy()
     if not was or not now or was.waves_per_simd == now.waves_per_simd:
         return
@@ -100,6 +100,7 @@ def _occupancy(old: Record, new: Record) -> Iterator[Finding]:
     limit = (now if fell else was).limit
     figure = {"vgprs": "vgprs", "lds": "lds_bytes"}.get(limit, "max_workgroup_size")
     cause = _figure_change(figure, old, new) or _figure_change("max_workgroup_size", old, new) or f"limit: {limit}"
+    cause += ", leaving out dynamic LDS" if after and after.dynamic_lds else ""
     text = f"occupancy {was.waves_per_simd:g} → {now.waves_per_simd:g} ({cause})"
     share = abs(now.waves_per_simd - was.waves_per_simd) / max(now.waves_per_simd, was.waves_per_simd)
     yield Finding("occupancy" if fell else "improved", text, share)

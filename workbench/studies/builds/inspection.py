@@ -14,8 +14,9 @@ from workbench.binary.display import count
 from workbench.binary.targets import TargetNames
 from workbench.studies.builds import siblings
 from workbench.studies.builds.build import Build
+from workbench.studies.builds.dynamic_lds import has_dynamic_lds
 from workbench.studies.builds.listing import listing
-from workbench.studies.builds.mix import Mix, count_whole, profile, reaches_past_static_lds
+from workbench.studies.builds.mix import Mix, count_whole, profile
 from workbench.studies.builds.records import UNBOUNDED_THREADS, Record, Resources
 from workbench.studies.builds.routines import Body
 from workbench.studies.builds.sides import Side, open_builds
@@ -117,14 +118,14 @@ class Inspection:
         compared = {record.symbol for group in groups for record in group}
 
         def glance(body: Body) -> Glance:
-            return Glance(reaches_past_static_lds(body), count_whole(body) if body.kernel.symbol in compared else None)
+            return Glance(has_dynamic_lds(body), count_whole(body) if body.kernel.symbol in compared else None)
 
         glances = build.examine((record for record in records if record.chip and not record.is_stub), glance)
         gaps = siblings.find_gaps(groups, {record: seen.mix for record, seen in glances.items() if seen.mix})
         for record in records:
             if record.is_stub and not self._stubs and record not in gaps:
                 continue
-            dynamic_lds = record.declares_dynamic_lds or (glances[record].dynamic_lds if record in glances else None)
+            dynamic_lds = glances[record].dynamic_lds if record in glances else record.declares_dynamic_lds or None
             yield {
                 **_identity(record),
                 **record.resources._asdict(),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.studies.builds.dynamic_lds import has_dynamic_lds
 from workbench.studies.builds.loops import find_loops
 from workbench.studies.builds.routines import Body, Routine
 
@@ -28,7 +29,6 @@ ACCESS = re.compile(
     r"(?P<space>global|flat|t?buffer|ds)_(?P<verb>load|read|store|write)(?P<pair>2|_2addr)?(?P<rest>.*)"
 )
 WIDTH_BYTES = {"byte": 1, "short": 2, "dword": 4}
-LDS_WITHOUT_MEMORY = ("ds_bpermute", "ds_permute", "ds_swizzle", "ds_nop")
 PATHS = ("lds_loads", "lds_stores", "global_loads", "global_stores")
 
 
@@ -137,6 +137,7 @@ class Profile:
 
     whole: Mix
     loops: tuple[LoopMix, ...]
+    dynamic_lds: bool
 
     @cached_property
     def hot(self) -> Mix:
@@ -166,15 +167,4 @@ def profile(body: Body) -> Profile:
             address = routine.symbol.address + 4 * int(routine.scan.starts[loop.head])
             mix = tally.of(loop.instructions)
             loops.append(LoopMix(prefix + loop.label, address, len(loop.number) == 1, loop.is_innermost, mix))
-    return Profile(_total(wholes), tuple(loops))
-
-
-def reaches_past_static_lds(body: Body) -> bool:
-    """The sign of `extern __shared__`, which metadata records only in some kernels from some compilers."""
-    for routine in body.routines:
-        in_lds = routine.starting_with("ds_") & ~routine.starting_with(*LDS_WITHOUT_MEMORY)
-        paired = routine.starting_with("ds_load_2", "ds_store_2", "ds_read2", "ds_write2")
-        offsets = np.where(paired, 0, routine.words[routine.scan.starts] & 0xFFFF)
-        if (offsets[in_lds] >= body.kernel.lds_bytes).any():
-            return True
-    return False
+    return Profile(_total(wholes), tuple(loops), has_dynamic_lds(body))

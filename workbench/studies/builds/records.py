@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from workbench import devices
 from workbench.binary import names
 from workbench.binary.targets import serves
+from workbench.studies.builds.dynamic_lds import declares_dynamic_lds
 from workbench.studies.builds.routines import Body
 
 UNBOUNDED_THREADS = 1024  # what HIP records for a kernel without __launch_bounds__
@@ -54,7 +55,7 @@ class Record:
             resources=Resources(*(getattr(kernel, figure) for figure in Resources._fields)),
             fingerprint=body.fingerprint,
             is_stub=body.is_stub,
-            declares_dynamic_lds=any(argument.kind == "hidden_dynamic_lds_size" for argument in kernel.arguments),
+            declares_dynamic_lds=declares_dynamic_lds(kernel),
             position=position,
         )
 

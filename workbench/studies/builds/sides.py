@@ -23,6 +23,7 @@ from workbench.toolchain.ggml import Tree
 
 SOURCE_SUFFIXES = (".hip", ".cu", ".cuh", ".cpp", ".cc", ".cxx", ".h", ".hpp")
 MANY_COMPILES = 16
+MISFIT = "overloaded function type"  # what clang calls a template that takes no such arguments
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Side:
         return list(dict.fromkeys(device.target.name for device in devices.resolve(self.targets)))
 
     def __str__(self) -> str:
-        place = f" at {self.revision}" if self.revision else ""
+        place = f" at {self.revision}" if self.revision else " as it stands" if self.file.is_dir() else ""
         options = [str(self.compiler)] * (self.compiler != "bundled") + [self.flags] * bool(self.flags)
         return os.fspath(self.path) + place + (f" ({', '.join(options)})" if options else "")
 
@@ -97,10 +98,10 @@ def _compile_sides(sides: list[Side], kernel: str | None, changed_only: bool) ->
         known = [tree for tree in trees if tree]
         if kernel and known and len(known) == len(trees) and checkout.is_instance(kernel, known):
             builds = _compile(sides, [[_instance(side, tree, kernel)] for side, tree in zip(sides, known, strict=True)])
-            misfits = [each.error for build in builds for each in build.failures if "asked for" in each.error.summary]
+            misfits = [each.error for build in builds for each in build.failures if MISFIT in each.error.summary]
             if not misfits:
                 return [replace(build, is_narrowed=True) for build in builds]
-            warn(f"{kernel} does not fit its template's parameters, so whole files are compiled: {misfits[0].summary}")
+            warn(f"{kernel} does not fit its template's parameters, so whole files are compiled")
         folders = [tree for side, tree in zip(sides, trees, strict=True) if tree and side.file.is_dir()]
         files = _files_to_compile(sides, folders, kernel, changed_only) if folders else set()
         return _compile(sides, [_units(side, tree, files) for side, tree in zip(sides, trees, strict=True)])
