@@ -131,7 +131,10 @@ def nvidia_plans(device):
         yield Plan("gemm", type, 64, [tiles])
         tiles = tiles | {"tile_n": (128,), "tile_k": depths(type, 128), "split_k": (1, 2)}
         wgmma = tiles | {"wgmma": (True,), "pad": (0,), "swizzle": ("b3m3s3",)}
-        large = [wgmma | {"buffers": (4, 5, 6)}, wgmma | {"tile_n": (256,), "waves": (8, 16), "split_k": (2,)}]
+        large = [
+            wgmma | {"buffers": (4, 6), "split_k": (1,)},
+            wgmma | {"tile_n": (256,), "waves": (8, 16), "buffers": (4,), "split_k": (2,)},
+        ]
         yield Plan("gemm", type, 512, large if type == "f16" else [tiles, tiles | {"waves": (4,)}], True)
 
     tiles = [{"tile_m": (64,), "tile_n": (16, 32), "waves": (4, 8), "split_k": (16,)}]

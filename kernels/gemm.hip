@@ -12,7 +12,9 @@ using namespace wb;
 
 constexpr int threads = WAVES * wave_size;
 constexpr int wave_m = TILE_M / WAVES_M, wave_n = TILE_N / (WAVES / WAVES_M);
-constexpr int ahead = maximum(BUFFERS - 1, 1);  // steps between a tile's loads and its products
+
+// Steps between a tile's loads and its products. wgmma holds on to one more buffer, as it runs on into the next step.
+constexpr int ahead = maximum(BUFFERS - 1 - WGMMA, 1);
 
 // With PRECONVERT, convert_rows.hip has rounded the activations once. Without, every workgroup rounds its own.
 using WeightRows = Rows<TYPE, ALIGNED, RAGGED_K>;
@@ -58,18 +60,15 @@ void gemm(const u8* weights, const u8* activations, f32* __restrict__ output, u8
     }
 
     Sums sums;
-    u32 current = 0, later = ahead % BUFFERS;
     WB_NO_UNROLL
-    for (u32 k = split * TILE_K; k < shape.k; k += stride) {
+    for (u32 step = 0, k = split * TILE_K; k < shape.k; ++step, k += stride) {
+        Tiles &now = buffers[step % BUFFERS], &later = buffers[(step + ahead) % BUFFERS];
         await_copies<ahead - 1>();
         sums.tile_barrier();
-        if (!WGMMA) start(buffers[later], k + ahead * stride);
-        sums.accumulate<TILE_K>(buffers[current].activations, wave_column, buffers[current].weights, wave_row, 0);
-        if (WGMMA) start(buffers[later], k + ahead * stride);  // its products are still running
-        if (BUFFERS == 1) sums.tile_barrier();
-        finish(buffers[later], k + ahead * stride);
-        later = current;
-        current = current + 1 < BUFFERS ? current + 1 : 0;
+        start(later, k + ahead * stride);
+        sums.accumulate<TILE_K>(now.activations, wave_column, now.weights, wave_row, 0);
+        if (BUFFERS == 1) barrier();
+        finish(later, k + ahead * stride);
     }
 
     release_next_launch();

@@ -19,10 +19,12 @@ template <int kHead, int kColumns>
 struct Columns {
     const AttentionShape& shape;
 
-    WB_DEVICE u32 first() const { return workgroup_x() * kColumns; }
     WB_DEVICE u32 total() const { return shape.queries * shape.group.value; }
+    WB_DEVICE u32 tiles() const { return ceil_div<u32>(total(), kColumns); }
+    // From the last tile back: under a causal mask that one has the most to do, and should not start last.
+    WB_DEVICE u32 first() const { return (tiles() - 1 - workgroup_x()) * kColumns; }
     WB_DEVICE u32 count() const { return minimum<u32>(total() - first(), kColumns); }
-    WB_DEVICE u32 tile() const { return workgroup_y() * ceil_div<u32>(total(), kColumns) + workgroup_x(); }
+    WB_DEVICE u32 tile() const { return workgroup_y() * tiles() + workgroup_x(); }
     WB_DEVICE u32 query(u32 column) const { return shape.group.quotient(first() + column); }
     WB_DEVICE u32 head(u32 column) const {
         return workgroup_y() * shape.group.value + shape.group.remainder(first() + column);

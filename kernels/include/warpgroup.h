@@ -15,10 +15,11 @@ template <class T, int kIs, int kJs>
 struct WarpgroupSums : WaveSums<Mma<T>, kIs, kJs> {
     static_assert(kJs == fragment && kIs % 128 == 0 && sizeof(T) == 2, "the instruction is m64n128k16");
 
-    // The tensor cores read LDS through another path than threads write it.
+    // The tensor cores read LDS through another path than threads write it. After this barrier the latest products
+    // may still be running, which keeps the tensor cores busy across it; all earlier ones are done with their tiles.
     WB_DEVICE void tile_barrier() {
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-        await_products();
+        asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
         barrier();
     }
 
@@ -39,17 +40,13 @@ struct WarpgroupSums : WaveSums<Mma<T>, kIs, kJs> {
     }
 
     WB_DEVICE auto values() {
-        await_products();
+        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
+        WB_UNROLL
+        for (int e = 0; e < kIs / 2; ++e) asm volatile("" : "+f"(this->sums[e / 8][0][e % 8])::"memory");
         return WaveSums<Mma<T>, kIs, kJs>::values();
     }
 
 private:
-    WB_DEVICE void await_products() {
-        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-        WB_UNROLL
-        for (int e = 0; e < kIs / 2; ++e) asm volatile("" : "+f"(this->sums[e / 8][0][e % 8])::"memory");
-    }
-
     // An LDS address in units of 16 bytes. Taking it from lane 0 lets the compiler keep it in a uniform register.
     template <class Tile>
     static WB_DEVICE u32 position(const Tile& tile, u32 row, u32 k) {

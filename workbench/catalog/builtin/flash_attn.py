@@ -127,7 +127,9 @@ def form_settings(form: str, problem: Problem, device: Device) -> Settings:
             settings["tile_m"] * TUNED_HEAD_SIZE // min(HEAD_SIZES, key=lambda size: abs(size - problem.k))
         )
     elif problem.k > TUNED_HEAD_SIZE:
-        settings |= {"tile_m": 16, "tile_n": 64, "waves": 4}  # the sums alone take half of the registers
+        # The sums alone take half of the registers, and the queries half of a Radeon's LDS.
+        scale = 2 if device.target.name == "sm_90" and columns >= 128 else 1
+        settings |= {"tile_m": 16 * scale, "tile_n": 64 * scale, "waves": 4 * scale}
     tiles = ceil_div(columns, settings["tile_n"]) * problem.heads
     settings["split_k"] = floats.useful_split(settings["split_k"], tiles, problem.m // settings["tile_m"], device)
     return settings
@@ -138,7 +140,10 @@ def defaults(problem: Problem, device: Device) -> Settings:
 
 
 def adapt(problem: Problem, device: Device, given: Settings) -> Settings:
+    assert isinstance(problem, FlashAttn)
     form = BEST_FORM(problem, device)["form"]
+    if problem.k > TUNED_HEAD_SIZE and problem.n * problem.group <= MOST_VECTOR_COLUMNS:
+        form = "vector"  # the other forms have no narrow tile at this head size
     if "tile_n" in given and (int(given["tile_n"]) <= MOST_VECTOR_COLUMNS) != (form == "vector"):
         form = "vector" if form != "vector" else "wmma" if device.target.has_matrix else "tile"
     start = form_settings(str(given.get("form", form)), problem, device)

@@ -45,6 +45,8 @@ def wgmma_rules(point: Point) -> Iterator[str]:
         yield f"wgmma is for f16 and bf16 on {WGMMA_TARGET}"
     if not WGMMA_LAYOUT.items() <= point.settings.items():
         yield "wgmma reads one layout: tile_k 64, pad 0 and swizzle b3m3s3"
+    if point.buffers < 3:
+        yield "wgmma needs 3 buffers or more: two in use, and one being filled"
     if point.tile_m % 64 or point.waves * FRAGMENT % point.tile_m:
         yield "wgmma gives each wave 16 rows, in groups of four waves"
     if point.tile_n % (point.waves * FRAGMENT // point.tile_m * 128):
@@ -151,7 +153,7 @@ GEMM: Kernel = Kernel(
         Parameter("tile_n", (16, 32, 64, 128, 256), "columns of activations per workgroup"),
         Parameter("tile_k", (16, 32, 64, 128), "values of k per step"),
         Parameter("waves", (2, 4, 8, 16), "waves per workgroup"),
-        Parameter("buffers", (1, 2, 3, 4), "copies of the tiles in LDS; more than 2 helps only NVIDIA's copies"),
+        Parameter("buffers", (1, 2, 3, 4, 6), "copies of the tiles in LDS; more than 2 helps only NVIDIA's copies"),
         floats.SPLIT_K,
         floats.PAD,
         swizzle_parameter(floats.SWIZZLES),
