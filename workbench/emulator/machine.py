@@ -16,12 +16,15 @@ GENERATIONS = {"RDNA2": 10, "RDNA3": 11, "RDNA3.5": 11, "RDNA4": 12}
 DYNAMIC_STACK_BYTES = 16384  # per lane, for a kernel that recurses
 MOST_SCRATCH_BYTES = 128 << 20  # per workgroup
 MOST_CODE_OBJECT_BYTES = 1 << 31
+MOST_RDNA4_GRID_YZ = 1 << 16  # the two share a register
 KERNARG_PADDING = 64  # compilers read arguments in wide, aligned loads
 
 
 class Machine:
     def __init__(self, launch: Launch, program: Program, core: abi.Core, budget: int) -> None:
         self.launch, self.program, self.core, self.budget = launch, program, core, budget
+        if program.target.generation == "RDNA4" and max(launch.grid[1:]) > MOST_RDNA4_GRID_YZ:
+            raise InputError(f"grid {launch.grid}: RDNA4 has at most {MOST_RDNA4_GRID_YZ} workgroups along y and z")
         self.table = program.table.copy()
         self.examples = abi.aligned_zeros(program.example_count, abi.EXAMPLE)
         self._faults = np.zeros(abi.MOST_FAULTS, abi.FAULT)

@@ -200,18 +200,16 @@ INSTRUCTION(buffer_access) {
     i.width = width;
 }
 
-// RDNA4's transposing loads: each eight lanes exchange an 8 x 8 block of elements.
+// RDNA4's global_load_tr_b128: each eight lanes transpose an 8 x 8 block of 16-bit elements.
 INSTRUCTION(global_load_transposed) {
     global_or_flat(w, i, false);
     Row* registers = &w.v[i.dst.index];
-    u32 bytes = i.width / 8;
-    u8 loaded[LANES][16];
-    EACH_LANE_OF(ALL_LANES) for (u32 d = 0; d < i.width / 4u; ++d) store(loaded[lane] + 4 * d, registers[d][lane]);
-    EACH_LANE_OF(ALL_LANES) {
-        u8 elements[16];
-        for (u32 b = 0; b < i.width; ++b) elements[b] = loaded[(lane & ~7) + b / bytes][lane % 8 * bytes + b % bytes];
-        for (u32 d = 0; d < i.width / 4u; ++d) registers[d][lane] = load<u32>(elements + 4 * d);
-    }
+    Row loaded[4] = {registers[0], registers[1], registers[2], registers[3]};
+    auto element = [&](u32 lane, u32 e) { return u16(loaded[e / 2][lane] >> e % 2 * 16); };
+    for (u32 r = 0; r < 4; ++r) EACH_LANE_OF(ALL_LANES) {
+            u32 source = lane / 8 * 8 + 2 * r;
+            registers[r][lane] = element(source, lane % 8) | u32(element(source + 1, lane % 8)) << 16;
+        }
 }
 
 // Compilers round a scalar load up to a power of two when its alignment makes that safe. So one that starts inside a

@@ -30,7 +30,8 @@ void start_wave(Machine& m, u32 index, u8 mark) {
     if (m.generation == 12) {
         w.s[TTMP + 9] = m.workgroup[0];
         w.s[TTMP + 8] = index << 25;
-        w.s[TTMP + 7] = m.workgroup[1] | m.workgroup[2] << 16;
+        bool wants_z = m.workgroup_id_sgprs[2] != NO_SGPR;  // a kernel that does not, reads y without masking
+        w.s[TTMP + 7] = m.workgroup[1] | (wants_z ? m.workgroup[2] << 16 : 0);
     }
     u32 first = index * LANES, threads = m.block[0] * m.block[1] * m.block[2];
     w.exec() = ALL_LANES >> (LANES - min<u32>(threads - first, LANES));

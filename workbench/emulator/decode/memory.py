@@ -71,8 +71,8 @@ def lower(statement: Statement, encoding: bytes, target: Target) -> Step:
         step.second_offset = data.register + step.width // 4
         step.variant = "swap" in detail
     else:
-        if detail.startswith("tr_"):
-            step.handler, detail = "global_load_transposed", detail[3:]
+        if detail == "tr_b128":  # which lanes tr_b64 exchanges is not documented
+            step.handler, detail = "global_load_transposed", "b128"
         data = _size(step, detail, data)
     step.sources = [address, base, data, scalar_offset]
     if space == "flat":  # it may turn out to be an LDS access
