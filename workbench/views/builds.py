@@ -38,7 +38,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     """An inspection's kernels or loops, with short names and without the columns that say nothing."""
     table = table.assign(kernel=table.kernel.map(short_name))
     if "loop" in table:
-        return table.drop(columns=["symbol"] + ["line"] * (not table.line.any()))
+        return table.drop(columns=["symbol"] + ["line"] * ("line" in table and not table.line.any()))
     bounds = table.occupancy_note.map(lambda note: "≤ " if note else "")
     dynamic = table.dynamic_lds.map(lambda is_dynamic: " + dynamic" if is_dynamic else "")
     table = table.assign(
@@ -117,12 +117,12 @@ def diff_text(diff: BuildDiff, by: str | None = None) -> str:
         return heading + to_plain(kernel_rows(diff.table))
     if by:
         return heading + to_plain(family_rows(diff.families))
-    rest = _rest(diff.families, SCREEN_ROWS)
+    rest = rest_of(diff.families, SCREEN_ROWS)
     hint = f"{rest} --by family lists every family, and --by kernel every kernel.".strip()
     return f"{heading}{to_plain(family_rows(diff.families.head(SCREEN_ROWS)))}{hint}\n"
 
 
-def _rest(families: pd.DataFrame, shown: int) -> str:
+def rest_of(families: pd.DataFrame, shown: int) -> str:
     if len(families) <= shown:
         return ""
     return f"{len(families) - shown:,} more families changed (at worst: {KINDS[families.change.iloc[shown]]})."
@@ -137,7 +137,10 @@ def pull_request(diff: BuildDiff, by: str | None = None) -> str:
     elif by == "kernel" or len(diff.table) <= SCREEN_ROWS:
         parts.append(_markdown(kernel_rows(diff.table)))
     else:
-        parts += [_markdown(family_rows(diff.families.head(COMMENT_FAMILIES))), _rest(diff.families, COMMENT_FAMILIES)]
+        parts += [
+            _markdown(family_rows(diff.families.head(COMMENT_FAMILIES))),
+            rest_of(diff.families, COMMENT_FAMILIES),
+        ]
         lines = _markdown(kernel_rows(diff.table.head(COMMENT_ROWS))).split("\n")
         while sum(map(len, parts)) + len("\n".join(lines)) > COMMENT_CHARACTERS and len(lines) > 3:
             lines.pop()

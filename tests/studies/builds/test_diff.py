@@ -156,6 +156,12 @@ def test_the_isa_diff_shows_the_change_and_no_addresses(cli):
     assert "matches 2 kernels" in cli("diff", *REGRESSED, "--kernel", "_rows", "--isa").stderr
 
 
+def test_loops_are_shown_before_and_after(rows):
+    found = rows("diff", *REGRESSED[:2], "-t", "gfx1201", "--kernel", "sum_rows", "--loops")
+    loads = [(row["side"], row["global_loads"]) for row in found if row["loop"] == "1"]
+    assert loads == [("old", "1 b128"), ("new", "4 b32")]
+
+
 @pytest.fixture(scope="module")
 def many_changes(tmp_path_factory):
     """Thirty families of four kernels, all changed."""

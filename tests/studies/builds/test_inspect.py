@@ -129,7 +129,7 @@ def test_a_loop_is_followed_through_a_far_jump(cli, rows, source):
 
 def test_the_listing_names_loops_symbols_and_lines(cli, source):
     text = cli("inspect", source(SAMPLE), "-t", "gfx1201", "--kernel", "q4_K", "--listing").stdout
-    for expected in ("; loop 1, ", "callee@lo", "table@lo", "callee(float):", "; kernel.hip:9 (kernel.hip:5)"):
+    for expected in ("; loop 1\n", "callee@lo", "table@lo", "callee(float):", "; kernel.hip:9 (kernel.hip:5)"):
         assert expected in text
 
 

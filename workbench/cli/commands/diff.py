@@ -38,6 +38,7 @@ def command(
     by: Annotated[
         Rows | None, typer.Option(case_sensitive=False, help="What a row is.", show_default="what fits a screen")
     ] = None,
+    loops: Annotated[bool, typer.Option("--loops", "--mix", help="Each loop's instruction mix, old and new.")] = False,
     isa: Annotated[bool, typer.Option("--isa", help="The diff of --kernel's instructions.")] = False,
     registers: Annotated[bool, typer.Option(help="Whether --isa shows register numbers and hints.")] = True,
     fail_on: Annotated[
@@ -64,27 +65,30 @@ def command(
     """What a commit, compiler, flag or target did to the kernels, the most harmful first."""
     from workbench.studies import builds
     from workbench.studies.builds.build_diff import gate_kinds
+    from workbench.studies.builds.sides import sides_of
     from workbench.views import builds as views
 
     gates = split_commas(fail_on) or fail_on or []
     gate_kinds(gates)  # a misspelt gate is refused before minutes of compiling
-    if isa and (not kernel or format is not Format.table):
-        raise InputError("--isa prints one kernel's instructions, so it needs --kernel and takes no --format")
-    if not (path := checkout or old):
-        raise InputError("give two builds, or a checkout: workbench diff OLD NEW, or workbench diff -C DIR [OLD [NEW]]")
-
-    paths = (path, path) if checkout else (path, new or path)
-    revisions = (old or "HEAD", new) if checkout else (None, None)
-    before = builds.Side(
-        paths[0], old_target, old_compiler or compiler, join_flags(define, flags, old_flags or ""), revisions[0]
+    if isa and (not kernel or loops or format is not Format.table):
+        raise InputError(
+            "--isa prints one kernel's instructions, so it needs --kernel and takes no --loops or --format"
+        )
+    sides = sides_of(
+        old,
+        new,
+        checkout,
+        compilers=(old_compiler or compiler, new_compiler or compiler),
+        flags=[join_flags(define, flags, own or "") for own in (old_flags, new_flags)],
+        targets=(old_target, new_target),
     )
-    after = builds.Side(
-        paths[1], new_target, new_compiler or compiler, join_flags(define, flags, new_flags or ""), revisions[1]
-    )
-    result = builds.diff(before, after if new or before != after else None, target, kernel)
+    result = builds.diff(*sides, target, kernel)
 
     if isa and kernel:
         sys.stdout.write(views.printable(result.isa(kernel, registers=registers)))
+    elif loops:
+        table = result.loops()
+        print_table(views.readable(table) if format in (Format.table, Format.markdown) else table, format)
     elif format in (Format.csv, Format.json):
         print_table(result.families if by is Rows.family else result.table, format)
     else:

@@ -17,7 +17,8 @@ from workbench.studies.builds.build import Build
 from workbench.studies.builds.changes import Change, Comparison, compare_builds, compare_targets
 from workbench.studies.builds.findings import HARMFUL, KINDS
 from workbench.studies.builds.listing import comparable, difference
-from workbench.studies.builds.records import Record
+from workbench.studies.builds.mix import Mix
+from workbench.studies.builds.records import IDENTITY, Record
 from workbench.studies.builds.sides import Side, open_builds
 
 RESOURCES = ("vgprs", "sgprs", "lds_bytes", "scratch_bytes", "spilled_vgprs", "code_bytes", "max_workgroup_size")
@@ -103,6 +104,21 @@ class BuildDiff:
         kinds = gate_kinds(gates)
         fails = [any(finding.kind in kinds for finding in change.findings) for change in self._comparison.changes]
         return self.table.loc[fails]
+
+    def loops(self, rows: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The instruction mix of each changed kernel (loop `all`) and of its loops, for some rows of `table` or all."""
+        changes, profiles = self._comparison.changes, self._comparison.profiles
+        found = [
+            record.identity() | {"side": side, "loop": label, **mix.columns()}
+            for index in (self.table if rows is None else rows).index
+            for side, record in (("old", changes[index].old), ("new", changes[index].new))
+            if record and record in profiles
+            for label, mix in [
+                ("all", profiles[record].whole),
+                *((each.label, each.mix) for each in profiles[record].loops),
+            ]
+        ]
+        return pd.DataFrame(found, columns=[*IDENTITY, "side", "loop", *Mix().columns()])
 
     def headline(self) -> str:
         comparison, changes = self._comparison, self._comparison.changes

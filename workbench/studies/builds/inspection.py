@@ -17,11 +17,10 @@ from workbench.studies.builds.build import Build
 from workbench.studies.builds.dynamic_lds import has_dynamic_lds
 from workbench.studies.builds.listing import listing
 from workbench.studies.builds.mix import Mix, count_whole, profile
-from workbench.studies.builds.records import UNBOUNDED_THREADS, Record, Resources
+from workbench.studies.builds.records import IDENTITY, UNBOUNDED_THREADS, Record, Resources
 from workbench.studies.builds.routines import Body
 from workbench.studies.builds.sides import Side, open_builds
 
-IDENTITY = ("kernel", "symbol", "target", "compiler")
 COLUMNS = (
     *IDENTITY,
     *Resources._fields,
@@ -81,7 +80,7 @@ class Inspection:
     def loops(self) -> pd.DataFrame:
         """The instruction mix of each kernel (loop `all`) and of each of its loops, inner loops included."""
         rows = [
-            _identity(record) | row
+            record.identity() | row
             for build, records in self._found
             for record, loops in _by_name(build.examine(self._shown(records), _loop_rows))
             for row in loops
@@ -127,7 +126,7 @@ class Inspection:
                 continue
             dynamic_lds = glances[record].dynamic_lds if record in glances else record.declares_dynamic_lds or None
             yield {
-                **_identity(record),
+                **record.identity(),
                 **record.resources._asdict(),
                 **self._occupancy(record, bool(dynamic_lds)),
                 "dynamic_lds": dynamic_lds,
@@ -153,10 +152,6 @@ class Inspection:
 
     def _repr_html_(self) -> str:
         return self.table.drop(columns="symbol")._repr_html_()
-
-
-def _identity(record: Record) -> dict[str, Any]:
-    return {"kernel": record.name, "symbol": record.symbol, "target": record.target, "compiler": record.compiler}
 
 
 def _by_name(results: dict[Record, list[dict[str, Any]]]) -> list[tuple[Record, list[dict[str, Any]]]]:

@@ -25,7 +25,7 @@ def listing(body: Body) -> list[str]:
         for index, (instruction, text) in enumerate(_without_addresses(routine, labels)):
             if index in labels:
                 loop = loops.get(index)
-                remark = f"  ; loop {loop.label}, {len(loop.instructions)} instructions" if loop else ""
+                remark = f"  ; loop {loop.label}" if loop else ""
                 lines.append(f"{labels[index]}:{remark}")
             line = f"  {instruction.address - routine.symbol.address:05x}  {text}"
             place = code.locate(instruction.address)

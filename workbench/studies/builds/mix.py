@@ -69,7 +69,7 @@ class Mix(Counter[str | Access]):
         return sum(width * size for width, size in moved) / sum(size for _, size in moved) if moved else 0
 
     def columns(self) -> dict[str, int | str]:
-        counts = {"instructions": self["instructions"], "wmma": self["wmma"], "dot": self.dot}
+        counts = {"instructions": self.work, "waits": self["waits"], "wmma": self["wmma"], "dot": self.dot}
         counts |= {kind: self[kind] for kind in ("vopd", "valu", "scratch", "barriers")}
         return {**counts, **{path: self.widths(path) for path in PATHS}}
 

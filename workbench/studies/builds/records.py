@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from workbench import devices
 from workbench.binary import names
@@ -11,6 +11,7 @@ from workbench.binary.targets import serves
 from workbench.studies.builds.dynamic_lds import declares_dynamic_lds
 from workbench.studies.builds.routines import Body
 
+IDENTITY = ("kernel", "symbol", "target", "compiler")
 UNBOUNDED_THREADS = 1024  # what HIP records for a kernel without __launch_bounds__
 USUAL_THREADS = (1024, 512, 256, 128, 64, 32)
 
@@ -58,6 +59,9 @@ class Record:
             declares_dynamic_lds=declares_dynamic_lds(kernel),
             position=position,
         )
+
+    def identity(self) -> dict[str, Any]:
+        return dict(zip(IDENTITY, (self.name, self.symbol, self.target, self.compiler), strict=True))
 
     @cached_property
     def family(self) -> str:

@@ -15,6 +15,7 @@ from workbench.binary.library import blaming
 from workbench.binary.region import Region
 from workbench.binary.targets import TargetNames, in_order
 from workbench.errors import CompileError, InputError
+from workbench.paths import KERNELS
 from workbench.progress import track, warn
 from workbench.studies.builds import checkout
 from workbench.studies.builds.build import Build, Failure
@@ -56,7 +57,26 @@ class Side:
     def __str__(self) -> str:
         place = f" at {self.revision}" if self.revision else " as it stands" if self.file.is_dir() else ""
         options = [str(self.compiler)] * (self.compiler != "bundled") + [self.flags] * bool(self.flags)
-        return os.fspath(self.path) + place + (f" ({', '.join(options)})" if options else "")
+        shown = self.file.relative_to(KERNELS.parent) if self.file.is_relative_to(KERNELS) else self.path
+        return os.fspath(shown) + place + (f" ({', '.join(options)})" if options else "")
+
+
+def sides_of(
+    old: str | None,
+    new: str | None,
+    repository: str | os.PathLike[str] | None = None,
+    *,
+    compilers: Sequence[str] = ("bundled", "bundled"),
+    flags: Sequence[str] = ("", ""),
+    targets: Sequence[str | None] = (None, None),
+) -> tuple[Side, Side | None]:
+    """What `workbench diff` compares. With `repository`, `old` and `new` are commits."""
+    if not (path := repository or old):
+        raise InputError("give two builds, or a checkout: workbench diff OLD NEW, or workbench diff -C DIR [OLD [NEW]]")
+    paths = (path, path if repository else new or path)
+    revisions = (old or "HEAD", new or None) if repository else (None, None)
+    before, after = map(Side, paths, targets, compilers, flags, revisions)
+    return before, after if new or before != after else None
 
 
 class Unit(NamedTuple):
