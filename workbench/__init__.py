@@ -5,6 +5,7 @@ starts at once and a GPU host needs no notebook stack.
 """
 
 import importlib
+import sys
 from typing import Any
 
 _HOMES = {
@@ -35,3 +36,17 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Add the `%%hip` cell magic."""
+
+    def hip(line: str, cell: str) -> Any:
+        """%%hip [NAME] [-t TARGET]... [-D MACRO=VALUE]...: compile this cell, and keep it as NAME."""
+        return importlib.import_module("workbench.views.magic").hip(line, cell, shell.user_ns)
+
+    shell.register_magic_function(hip, "cell")
+
+
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    load_ipython_extension(_shell)

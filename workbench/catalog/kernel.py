@@ -25,6 +25,8 @@ Axes = Mapping[str, Sequence[Value]]
 RESERVED_NAMES = {
     *("kernel", "target", "targets", "device", "type", "m", "n", "k", "status", "reason", "compiler", "flags", "gpu"),
     *("measure", "store", "model", "baseline", "budget", "cache", "occupancy", "bound", "lds_bytes", "problem"),
+    *("warmups", "repetitions", "timeout_s", "across", "export", "scheduler", "fresh", "jobs", "case", "defaults"),
+    *("loss", "worst_loss", "speedup", "verdict", "generation", "ggml", "settings", "builds"),
 }
 
 

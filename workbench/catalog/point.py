@@ -1,7 +1,7 @@
 """One kernel, problem, card and choice of parameters: a row of a sweep before anything has run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,6 +24,15 @@ class Precision(NamedTuple):
 
     tolerance: float
     activations: str | None = None
+
+
+class Build(NamedTuple):
+    """What a kernel was compiled from."""
+
+    source: Path
+    defines: Mapping[str, Value]
+    headers: Mapping[str, str] | None
+    flags: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,8 @@ class Point:
     settings: Mapping[str, Value]
     compiler: str = "bundled"
     flags: tuple[str, ...] = ()
+    builds: dict[str, Build] = field(default_factory=dict, init=False)
+    """Those that `kernel` has made, by the digest of their code."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "settings" not in vars(self):  # unpickling asks before the fields are set
@@ -93,14 +104,12 @@ class Point:
 
         Another `source` gets `defines` alone, so that the points of a sweep share its code.
         """
+        macros = {**({} if source else self.defines), **(defines or {})}
+        build = Build(source or self.declaration.source, macros, headers, (*flags, *self.flags))
         code = toolchain.compile(
-            source or self.declaration.source,
-            self.target,
-            {**({} if source else self.defines), **(defines or {})},
-            flags=(*flags, *self.flags),
-            compiler=self.compiler,
-            headers=headers,
+            build.source, self.target, macros, flags=build.flags, compiler=self.compiler, headers=headers
         )
+        self.builds[code.digest] = build
         if name:
             return code.kernel(name)
         if len(code.kernels) != 1:

@@ -69,6 +69,7 @@ _GENERATIONS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())["g
 
 DEFAULT_CARDS: dict[str, str] = {generation: facts["default_card"] for generation, facts in _GENERATIONS.items()}
 GENERATIONS = tuple(_GENERATIONS)
+OPS_PER_CU_CYCLE: dict[str, dict[str, int]] = {name: facts["ops_per_cu_cycle"] for name, facts in _GENERATIONS.items()}
 LANE_GROUP_MARKS = {name: next(iter(facts["lds_load_b128"])) for name, facts in _GENERATIONS.items()}
 TARGETS: dict[str, Target] = {
     name: Target(name, generation, facts["has_matrix"], vgprs, *facts["lds_load_b128"].values())

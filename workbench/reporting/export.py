@@ -2,16 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import altair as alt
-import vl_convert
 from nbconvert import HTMLExporter
 
-from workbench.cache import cached_file
-from workbench.views import page
+from workbench.views import charts, page
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -38,7 +34,13 @@ def export(executed: Any, path: Path, title: str, provenance: Mapping[str, str])
         exclude_anchor_links=True,
     )
     files = [each.name for each in attachments]
-    resources = {"title": title, "vega": _vega_bundle(), "provenance": provenance, "files": files, "style": page.STYLE}
+    resources = {
+        "title": title,
+        "vega": charts.vega_bundle(),
+        "provenance": provenance,
+        "files": files,
+        "style": page.STYLE,
+    }
     html, _ = exporter.from_notebook_node(executed, resources={"report": resources})
     for file, text in {**attachments, path: html}.items():
         file.write_text(text, encoding="utf-8")
@@ -47,12 +49,3 @@ def export(executed: Any, path: Path, title: str, provenance: Mapping[str, str])
 def _chart_html(spec: Mapping[str, Any]) -> str:
     text = json.dumps(spec, separators=(",", ":")).replace("<", "\\u003c")  # data may hold "</script>"
     return f'<div class="wb-chart"><script type="application/json">{text}</script></div>'
-
-
-def _vega_bundle() -> str:
-    release = ".".join(alt.SCHEMA_VERSION.removeprefix("v").split(".")[:2])
-
-    def build(path: Path) -> None:
-        path.write_text(vl_convert.javascript_bundle(vl_version=release), encoding="utf-8")
-
-    return cached_file("vega", f"{version('vl-convert-python')}-{release}.js", build).read_text(encoding="utf-8")

@@ -104,7 +104,9 @@ def emulate_point(evaluation: Evaluation, *, whole: bool, cache: str, cancelled:
     evaluation.row |= {"sampled": runs[-1].sampled, "nmse": verdict.nmse}
     if verdict.reason:
         return evaluation.reject("wrong", verdict.reason)
-    evaluation.estimate = model.estimate(runs, point.device, weights=operation.weights, cache=cache)
+    evaluation.estimate = model.estimate(
+        runs, point.device, weights=operation.weights, weight_bytes=point.problem.weight_bytes, cache=cache
+    )
     evaluation.row |= {"model_time_us": evaluation.estimate.time_us, "bound": evaluation.estimate.bound}
     return evaluation
 

@@ -1,10 +1,14 @@
 """What all charts share: one look, and one colour and shape for each generation."""
 
 from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import altair as alt
 import pandas as pd
+
+from workbench.cache import cached_file
 
 MIME = "application/vnd.vegalite.v6+json"
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -43,6 +47,18 @@ def spec(chart: Any) -> dict[str, Any]:
     with alt.data_transformers.enable("default", max_rows=None):
         built = chart.to_dict(validate=False)
     return built | {"config": CONFIG}
+
+
+def vega_bundle() -> str:
+    """A script that defines `vegaEmbed`, with no network. Making it takes seconds, so it is cached."""
+    release = ".".join(alt.SCHEMA_VERSION.removeprefix("v").split(".")[:2])
+
+    def build(path: Path) -> None:
+        import vl_convert
+
+        path.write_text(vl_convert.javascript_bundle(vl_version=release), encoding="utf-8")
+
+    return cached_file("vega", f"{version('vl-convert-python')}-{release}.js", build).read_text(encoding="utf-8")
 
 
 def _generation_scale(generations: Iterable[str], values: dict[str, str]) -> alt.Scale:

@@ -156,9 +156,7 @@ def conflict_maps(study: Generations) -> Blocks:
         return charts.by_card(chart, cells, width=228, height=96)
 
     shares = data["conflicts"].map(lambda share: f"{share:.0%}")
-    losses = data["loss"].map(
-        lambda loss: "tied" if loss <= TIE else f"{1 + loss:.2f}×" if loss < 1 else f"{1 + loss:.1f}×"
-    )
+    losses = data["loss"].map(lambda loss: "tied" if loss <= TIE else f"{1 + loss:.2f}")
     where = f"on each card's best tile at n={tuning.problem.n}"
     return page.join(
         [

@@ -77,7 +77,7 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
             "type": data["type"],
             "m × k": data["m"].astype(str) + " × " + data["k"].astype(str),
             "runs": data["runs"],
-            wording.time_title(rows): data["us"].round(1),
+            wording.time_title(rows): data["us"],
             "limit": data["bound"].map(wording.limit),
             "share": data["share"].map(wording.percent),
             "to gain": data["spare"].map(wording.percent),

@@ -1,6 +1,5 @@
 """The sections of the `lds_layout` report."""
 
-from collections.abc import Iterator
 from itertools import combinations
 
 import altair as alt
@@ -35,16 +34,18 @@ def _duel(rows: pd.DataFrame, column: str, first: object, second: object, spelli
     """Which of two values takes fewer LDS cycles on each card, each at its best among `rows`."""
     names = wording.short_names(rows)
 
-    def verdicts() -> Iterator[tuple[str, str]]:
-        for device, group in rows.groupby("device", sort=False):
-            cycles = group[group[column].isin([first, second])].groupby(column)["lds_cycles"].min()
-            if len(cycles) == 2:
-                ratio = cycles.max() / cycles.min()
-                won = f"{spelling.format(cycles.idxmin())} (the other takes {ratio:.1f}× the cycles)"
-                yield names[device], "a tie" if ratio <= 1 + TIE else won
-
-    found = wording.by_agreement(verdicts())
-    return sentence("<b>{} or {}?</b> {}.", spelling.format(first), spelling.format(second), found) if found else ""
+    verdicts, ratios = [], []
+    for device, group in rows.groupby("device", sort=False):
+        cycles = group[group[column].isin([first, second])].groupby(column)["lds_cycles"].min()
+        if len(cycles) == 2:
+            ratio = cycles.max() / cycles.min()
+            verdicts.append((names[device], spelling.format(cycles.idxmin()) if ratio > 1 + TIE else "a tie"))
+            ratios += [ratio] if ratio > 1 + TIE else []
+    if not verdicts:
+        return ""
+    span = " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in sorted(ratios)[:: max(len(ratios) - 1, 1)]))
+    cost = f" The loser takes {span} times the cycles." if ratios else ""
+    return sentence("<b>{} or {}:</b> {}.{}", first, spelling.format(second), wording.by_agreement(verdicts), cost)
 
 
 def answer(bench: Bench, rows: pd.DataFrame) -> Blocks:
@@ -52,11 +53,12 @@ def answer(bench: Bench, rows: pd.DataFrame) -> Blocks:
     widest = main[main["lds_load_bytes"] == main["lds_load_bytes"].max()]
     worst = main.groupby(["layout", "lds_load_bytes"], sort=False)["relative"].agg(["max", "size"])
     worst = worst.loc[worst["size"] == worst["size"].max(), "max"]
-    portable = [f"{layout} with {width} B loads" for layout, width in worst.index[worst <= worst.min() * (1 + TIE)]]
+    fewest = worst.index[worst <= worst.min() * (1 + TIE)]
+    width = fewest.get_level_values("lds_load_bytes").max()
+    portable = [layout for layout, loads in fewest if loads == width]
     cost = "the fewest LDS cycles" if worst.min() <= 1 + TIE else f"at most {worst.min():.2f}× the fewest LDS cycles"
-    headline = sentence(
-        "With {} B rows, {} takes {} on every card.", main["row_bytes"].iloc[0], words(portable, "or"), cost
-    )
+    template = "With {} B rows and {} B loads, {} takes {} on every card."
+    headline = sentence(template, main["row_bytes"].iloc[0], width, words(portable, "or"), cost)
     swizzles = [name for name in main["swizzle"].unique() if name != "none"][:2]
     widths = sorted(main["lds_load_bytes"].unique())[-2:]
     duels = [
@@ -99,14 +101,14 @@ def times(rows: pd.DataFrame) -> Blocks:
     names = wording.short_names(data)
     spread = data.groupby("device", sort=False)["us"].agg(lambda times: times.max() / times.min())
     findings = (
-        (names[device], "no longer" if ratio <= 1 + TIE else f"{ratio:.1f}× as long")
+        (names[device], "no longer" if ratio <= 1 + TIE else f"{wording.percent(ratio - 1)} longer")
         for device, ratio in spread.items()
     )
     chart = (
         alt.Chart()
         .mark_bar()
         .encode(
-            x=alt.X("us:Q", title=wording.time_title(main)),
+            x=alt.X("us:Q", title=wording.time_title(main), axis=alt.Axis(tickCount=4)),
             y=maps.in_order(alt.Y, data, "layout", None),
             color=charts.generation_color(data, legend=False),
             tooltip=["layout", alt.Tooltip("us:Q", title="µs", format=".0f"), "bound", "occupancy", "lds_bytes"],

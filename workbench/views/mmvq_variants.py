@@ -53,7 +53,7 @@ def effects(rows: pd.DataFrame) -> Blocks:
     figures = []
     measures = {
         "work": ("vector cycles against the baseline", ["emulated"]),
-        "time": (wording.time_title(rows, "against the baseline"), wording.time_evidence(rows)),
+        "time": (f"{' or '.join(wording.time_evidence(rows))} time against the baseline", wording.time_evidence(rows)),
     }
     for measure, (title, evidence) in measures.items():
         bars = data[["generation", "variant", "bound", "vgprs"]].assign(
@@ -61,7 +61,10 @@ def effects(rows: pd.DataFrame) -> Blocks:
         )
         base = alt.Chart().encode(
             x=alt.X(
-                "share:Q", title=title, axis=alt.Axis(format="%", tickCount=4), scale=alt.Scale(padding=20, domainMin=0)
+                "share:Q",
+                title=title,
+                axis=alt.Axis(format="%", tickCount=4),
+                scale=alt.Scale(domain=[0, bars["share"].max() * 1.2], nice=False),
             ),
             y=maps.in_order(alt.Y, bars, "variant", None),
             tooltip=["variant", "label", "bound", "vgprs"],
@@ -69,7 +72,7 @@ def effects(rows: pd.DataFrame) -> Blocks:
         labels = base.mark_text(align="left", dx=4, fontSize=11).encode(text="label:N")
         chart = alt.layer(base.mark_bar().encode(color=charts.generation_color(bars, legend=False)), labels)
         text = f"{title.capitalize()}, activation quantization included. Shorter is better."
-        figures.append(page.figure(charts.by_card(chart, bars, 210, 140), text, evidence))
+        figures.append(page.figure(charts.by_card(chart, bars, 260, 140), text, evidence))
     return page.join(figures)
 
 
@@ -82,7 +85,7 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
             "vdr": data["vdr"],
             "VGPRs": data["vgprs"],
             "vector cycles": data["work"].map(_change),
-            wording.time_title(rows): data["us"].round(1),
+            wording.time_title(rows): data["us"],
             "limit": data["bound"].map(wording.limit),
             "same bits": data["identical"].map({True: "yes", False: "no"}),
             "values that differ": data["differing"].map(wording.percent),

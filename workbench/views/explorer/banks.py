@@ -1,0 +1,109 @@
+"""One LDS instruction, drawn on its tile and on the banks."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+from markupsafe import Markup
+
+from workbench.devices.targets import LDS_BANK_BYTES, LDS_BANKS
+from workbench.emulator import Run
+from workbench.emulator.explain import text
+from workbench.emulator.explain.banks import LdsAccess, Service
+from workbench.views import drawing
+from workbench.views.page import sentence
+
+WIDTH = 240
+ROW_HEIGHT = 11
+MOST_ROWS, MOST_WORDS = 32, 40
+CLEAN, CONFLICT, IDLE = "#24292f", "#d1242f", "#eceff2"
+KEY = (
+    "Each row is a row of the tile, and each colour a bank. The chosen phase's lanes are numbered, in red where two "
+    "need one bank; other phases' lanes are outlined. Below, the words that each phase asks of each bank."
+)
+
+
+def bank_color(bank: int) -> str:
+    return drawing.pastel(bank / LDS_BANKS)
+
+
+def accesses_by_place(run: Run) -> pd.DataFrame:
+    """For each source line's loads and stores, the `address` of the worst. The costliest `place` comes first."""
+    used = run.lds[run.lds["address"].isin(run.lds_addresses)]
+    kinds = used["instruction"].str.contains("load|read").map({True: "load", False: "store"})
+    places = [f"{text.place(row.file, row.line)} {kind}" for row, kind in zip(used.itertuples(), kinds, strict=True)]
+    ordered = used.assign(place=places).sort_values(["conflict_cycles", "cycles"], ascending=False)
+    totals = ordered.groupby("place").agg({"conflict_cycles": "sum", "cycles": "sum", "address": "first"})
+    return totals.sort_values(["conflict_cycles", "cycles"], ascending=False)
+
+
+def panel(run: Run, place: str | None, phase: int) -> str:
+    accesses = accesses_by_place(run)
+    if accesses.empty:
+        return "This build uses no LDS."
+    address = accesses.at[place, "address"] if place in accesses.index else accesses["address"].iloc[0]
+    access = run.lds_access(int(address))
+    services = list(access.services())
+    verdict = f"{access.cycles} cycles, " + (f"{access.least_cycles} if clean" if access.conflict_cycles else "clean")
+    advice = "; or ".join(text.advice(access))
+    return sentence(
+        "<code>{}</code> {}{}{}<small>{}</small>",
+        access.instruction.partition(" ")[0],
+        sentence('<span class="{}">{}</span>', "wb-bad" if access.conflict_cycles else "", verdict),
+        _tile(access, services, min(phase, access.least_cycles - 1)),
+        _bank_loads(access, services),
+        advice[:1].upper() + advice[1:],
+    )
+
+
+def _tile(access: LdsAccess, services: Sequence[Service], phase: int) -> Markup:
+    row_bytes = access._likely_rows()[0]
+    start = min(service.byte for service in services)
+    start -= (start - access._tile_start()) % row_bytes
+    rows = sorted({(service.byte - start) // row_bytes for service in services})[:MOST_ROWS]
+    words = min(row_bytes // LDS_BANK_BYTES, MOST_WORDS)
+    # A long row is cropped to the part that the lanes are in.
+    leftmost = min((service.byte - start) % row_bytes for service in services) // LDS_BANK_BYTES
+    first_word = min(leftmost, row_bytes // LDS_BANK_BYTES - words)
+    cell = WIDTH / words
+
+    def shapes() -> Iterator[Markup]:
+        for y, row in enumerate(rows):
+            for x in range(words):
+                bank = ((start + row * row_bytes) // LDS_BANK_BYTES + first_word + x) % LDS_BANKS
+                yield drawing.box(x * cell, y * ROW_HEIGHT, cell, ROW_HEIGHT, bank_color(bank))
+        contested = {service.bank for service in services if service.phase == phase and service.cycle}
+        firsts = {(service.phase, service.lane): service for service in reversed(services)}
+        width = max(access.width / LDS_BANK_BYTES, 1) * cell
+        for service in sorted(firsts.values(), key=lambda service: service.phase == phase):
+            row, byte = divmod(service.byte - start, row_bytes)
+            if row not in rows:
+                continue
+            x, y = (byte // LDS_BANK_BYTES - first_word) * cell, rows.index(row) * ROW_HEIGHT
+            hint = f"lane {service.lane}, phase {service.phase + 1}: byte {service.byte}, bank {service.bank}"
+            if service.phase == phase:
+                color = CONFLICT if service.bank in contested else CLEAN
+                yield drawing.box(x, y, width, ROW_HEIGHT, color, str(service.lane), hint, ink="white", outline="white")
+            else:
+                yield drawing.box(x, y, width, ROW_HEIGHT, "transparent", hint=hint, outline="#57606a")
+
+    return drawing.svg(WIDTH, len(rows) * ROW_HEIGHT, shapes(), f"rows of {row_bytes} B")
+
+
+def _bank_loads(access: LdsAccess, services: Sequence[Service]) -> Markup:
+    loads = Counter((phase, bank) for phase, bank, _ in {(each.phase, each.bank, each.cycle) for each in services})
+    cell = WIDTH / LDS_BANKS
+
+    def shapes() -> Iterator[Markup]:
+        for bank in range(LDS_BANKS):
+            yield drawing.box(bank * cell, 0, cell, 5, bank_color(bank))
+            for phase in range(access.least_cycles):
+                words = loads[phase, bank]
+                color = CONFLICT if words > 1 else "#8c959f" if words else IDLE
+                label = str(words) if 1 < words < 10 else "+" if words > 1 else ""
+                hint = f"phase {phase + 1}, bank {bank}: {words} words"
+                yield drawing.box(
+                    bank * cell, 6 + phase * ROW_HEIGHT, cell, ROW_HEIGHT, color, label, hint, "white", "white"
+                )
+
+    return drawing.svg(WIDTH, 6 + access.least_cycles * ROW_HEIGHT, shapes(), "banks 0 to 31, a row for each phase")

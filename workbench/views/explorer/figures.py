@@ -1,0 +1,166 @@
+"""The explorer's table: a column for each card, against its pinned baseline."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from workbench import model
+from workbench.catalog import Point
+from workbench.results.rows import Row
+from workbench.sweeps import Evaluation
+from workbench.views import charts, page, wording
+from workbench.views.page import sentence
+from workbench.views.text import cell_text
+
+LEAST_CHANGE_SHOWN = 0.005
+MOST_LIMITS_SHOWN = 5
+
+
+class Column(NamedTuple):
+    point: Point
+    evaluation: Evaluation | None
+    """None until it has been worked out."""
+    baseline: Row | None
+
+
+class Figure(NamedTuple):
+    label: str
+    evidence: str
+    column: str
+    spell: Callable[[Row], str]
+    higher_is_better: bool = False
+
+
+def _count(value: float) -> str:
+    scale, suffix = next((unit for unit in [(1e9, " G"), (1e6, " M"), (1e4, "")] if value >= unit[0]), (1, ""))
+    return f"{cell_text(value / scale)}{suffix}" if suffix else f"{value:,.0f}"
+
+
+def _registers(row: Row) -> str:
+    return f"{row['vgprs']}" + (f", {row['spilled_vgprs']} spilled" if row.get("spilled_vgprs") else "")
+
+
+def _conflicts(row: Row) -> str:
+    lost = row["lds_conflict_cycles"]
+    return f"{lost / row['lds_cycles']:.0%} of them" if lost else "none"
+
+
+FIGURES = (
+    Figure("VGPRs", "compiled", "vgprs", _registers),
+    Figure("LDS, bytes", "compiled", "lds_bytes", lambda row: f"{row['lds_bytes']:,}"),
+    Figure(
+        "waves per SIMD",
+        "compiled",
+        "occupancy",
+        lambda row: f"{row['occupancy']:g}, by {row['occupancy_limit']}",
+        True,
+    ),
+    Figure("vector cycles", "emulated", "valu_cycles", lambda row: _count(row["valu_cycles"])),
+    Figure("LDS cycles", "emulated", "lds_cycles", lambda row: _count(row["lds_cycles"])),
+    Figure("conflicts", "emulated", "lds_conflict_cycles", _conflicts),
+    Figure(
+        "time",
+        "modelled",
+        "model_time_us",
+        lambda row: f"{cell_text(row['model_time_us'])} µs, {wording.limit(row['bound'])}",
+    ),
+    Figure("time", "measured", "time_us", lambda row: f"{cell_text(row['time_us'])} µs"),
+)
+
+
+def heading(point: Point) -> Markup:
+    color = charts.GENERATION_COLORS[point.device.generation]
+    return sentence(
+        '<span class="wb-swatch" style="background:{}"></span>{} · {}',
+        color,
+        point.device.generation,
+        point.device.name,
+    )
+
+
+def side_by_side(columns: Sequence[Column], draw: Callable[[Evaluation], str]) -> Markup:
+    """A panel for each card that was emulated."""
+
+    def body(evaluation: Evaluation | None) -> str:
+        if evaluation is None:
+            return "…"
+        return draw(evaluation) if evaluation.runs else evaluation.row["reason"] or "Only Radeons are emulated."
+
+    panels = (
+        sentence("<div><b>{}</b><div>{}</div></div>", heading(each.point), body(each.evaluation)) for each in columns
+    )
+    return sentence('<div class="wb-panels">{}</div>', Markup("").join(panels))
+
+
+def table(columns: Sequence[Column], is_measuring: bool) -> Markup:
+    def line(label: str, cell: Callable[[Column], str], name: str = "") -> Markup:
+        cells = Markup("").join(sentence("<td>{}</td>", cell(column)) for column in columns)
+        return sentence('<tr data-figure="{}"><th>{}</th>{}</tr>', name, label, cells)
+
+    lines = [
+        line("", lambda column: sentence("<b>{}</b>", heading(column.point))),
+        line("settings", _settings),
+        line("result", _result, "status"),
+        *(
+            line(
+                page.badges([figure.evidence]) + figure.label,
+                lambda column, figure=figure: _cell(figure, column),
+                figure.column,
+            )  # type: ignore[misc]
+            for figure in FIGURES
+            if is_measuring or figure.evidence != "measured"
+        ),
+    ]
+    caveats = wording.by_agreement(
+        (each.point.device.generation, model.caveat(each.point.declaration.name, each.point.device))
+        for each in columns
+        if each.point.target.is_amd
+    )
+    remark = sentence(
+        "Percentages are against the pinned baseline. The time model: {}.", caveats or "none for this card"
+    )
+    return sentence('<table class="wb-figures">{}</table><p class="wb-caption">{}</p>', Markup("").join(lines), remark)
+
+
+def _settings(column: Column) -> Markup:
+    """In bold where they differ from the baseline's."""
+    base = column.baseline or column.point.settings
+    spelled = (
+        sentence("{}={}" if base[name] == value else "<b>{}={}</b>", name, value)
+        for name, value in column.point.settings.items()
+    )
+    return sentence("<small>{}</small>", Markup(" ").join(spelled))
+
+
+def _result(column: Column) -> str:
+    if column.evaluation is None:
+        return "…"
+    row = column.evaluation.row
+    if column.evaluation.ok:
+        return f"✓ right, NMSE {row['nmse']:.0e}"
+    return sentence('<span class="wb-bad">{}</span> {}', row["status"].replace("_", " "), row["reason"])
+
+
+def _cell(figure: Figure, column: Column) -> str:
+    row = column.evaluation.row if column.evaluation else {}
+    if row.get(figure.column) is None:
+        return ""
+    now, before = row[figure.column], (column.baseline or {}).get(figure.column)
+    if not before or abs(now / before - 1) < LEAST_CHANGE_SHOWN:
+        return figure.spell(row)
+    kind = "wb-better" if (now > before) == figure.higher_is_better else "wb-worse"
+    return sentence('{} <span class="{}">{:+.0%}</span>', figure.spell(row), kind, now / before - 1)
+
+
+def limits(evaluation: Evaluation) -> str:
+    """What each limit would take alone, as bars under the estimate."""
+    if not (estimate := evaluation.estimate):
+        return evaluation.row["reason"]
+    largest = sorted(estimate.breakdown.items(), key=lambda limit: -limit[1])[:MOST_LIMITS_SHOWN]
+    color = charts.GENERATION_COLORS[evaluation.point.device.generation]
+    bar = '<div class="wb-bar"><span style="width:{:.0%};background:{}"></span>{}<i>{} µs</i></div>'
+    return Markup("").join(
+        sentence(bar, time / estimate.time_us, color, wording.limit(name), cell_text(float(time)))
+        for name, time in largest
+    )

@@ -1,0 +1,137 @@
+"""The explorer's two charts, and the widget that draws them offline."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import anywidget
+import pandas as pd
+import traitlets
+
+from workbench import formats
+from workbench.catalog import Point
+from workbench.devices.occupancy import SIMDS_PER_CU
+from workbench.devices.targets import OPS_PER_CU_CYCLE, WAVE_LANES
+from workbench.results.rows import Row, to_frame
+from workbench.views import charts, wording
+from workbench.views.explorer.figures import Column
+
+WIDTH = 200
+RENDER = """
+export default { render({ model, el }) {
+    let drawing = Promise.resolve();
+    const draw = () => drawing = drawing.then(async (earlier) => {
+        earlier?.finalize();
+        if (!Object.keys(model.get("spec")).length) return el.replaceChildren();
+        const result = await window.vegaEmbed(el, model.get("spec"), { renderer: "svg", actions: false });
+        result.view.addEventListener("click", (_, item) => item?.datum?.id >= 0 && model.send(item.datum.id));
+        return result;
+    });
+    model.on("change:spec", draw);
+    draw();
+} };
+"""
+
+
+class Plot(anywidget.AnyWidget):
+    """Sends the `id` of a clicked mark as a message. Altair's own widget would bundle Vega anew in every notebook."""
+
+    spec = traitlets.Dict().tag(sync=True)
+
+    def __init__(self) -> None:
+        self._esm = f"(() => {{{charts.vega_bundle()}\n}})();{RENDER}"
+        super().__init__()
+
+
+def _frame(entries: Sequence[tuple[Point, Row]]) -> pd.DataFrame:
+    rows = to_frame(row for _, row in entries).assign(generation=[point.device.generation for point, _ in entries])
+    return wording.for_display(rows)
+
+
+def history(entries: Sequence[tuple[Point, Row]], columns: Sequence[Column]) -> dict[str, Any]:
+    """Every point so far. `id` is its place in `entries`."""
+    if not any(row["status"] == "ok" for _, row in entries):
+        return {}
+    current = [(each.point.device, each.point.settings) for each in columns]
+    rows = _frame(entries).assign(
+        id=range(len(entries)), current=[(each.device, each.settings) in current for each, _ in entries]
+    )
+    rows["conflicts"] = (rows["lds_conflict_cycles"] / rows["lds_cycles"]).fillna(0)
+    order = {each.point.device.name: place for place, each in enumerate(columns)}
+    rows = rows[rows["status"] == "ok"].sort_values("device", key=lambda names: names.map(order))
+    parameters = list(columns[0].point.settings)
+    data = rows[["card", "generation", "id", "current", "us", "vgprs", "conflicts", "bound", *parameters]]
+    base = alt.Chart().encode(
+        x=alt.X(
+            "vgprs:Q", title="VGPRs", scale=alt.Scale(zero=False, padding=12), axis=alt.Axis(tickMinStep=1, tickCount=5)
+        ),
+        y=alt.Y("us:Q", title=wording.time_title(rows), scale=alt.Scale(zero=False, padding=12)),
+    )
+    tooltip = [
+        *(f"{name}:N" for name in parameters),
+        alt.Tooltip("us:Q", title="µs", format=".1f"),
+        alt.Tooltip("conflicts:Q", format=".0%"),
+        "bound:N",
+    ]
+    shape = alt.when("datum.conflicts > 0.01").then(alt.value("triangle-down")).otherwise(alt.value("circle"))
+    dots = base.mark_point(filled=True, size=70, opacity=0.8, cursor="pointer").encode(
+        color=charts.generation_color(data, legend=False), shape=shape, tooltip=tooltip
+    )
+    ring = base.transform_filter("datum.current").mark_point(size=260, color="#1c2128", opacity=1)
+    return charts.spec(charts.by_card(alt.layer(ring, dots), data, WIDTH).resolve_scale(y="independent"))
+
+
+def roofline(columns: Sequence[Column]) -> dict[str, Any]:
+    """Each card's roof, and its point under it."""
+    entries = [(each.point, each.evaluation.row) for each in columns if each.evaluation and each.evaluation.ok]
+    entries = [(point, row) for point, row in entries if point.target.is_amd]
+    if not entries:
+        return {}
+    rows, marks = _frame(entries), []
+    for (point, row), card, time_us in zip(entries, rows["card"], rows["us"], strict=True):
+        operations, peak = _operations_and_peak(point, row)
+        intensity, bandwidth = (
+            operations / point.problem.bytes,
+            (point.device.dram_read_gbps or point.device.dram_gbps) / 1e3,
+        )
+        ridge = peak / bandwidth
+        common = {"card": card, "generation": point.device.generation}
+        for x in (min(intensity, ridge) / 8, ridge, max(intensity, ridge) * 8):
+            marks.append(common | {"part": "roof", "intensity": x, "rate": min(peak, x * bandwidth)})
+        rate = operations / time_us / 1e6
+        marks.append(
+            common
+            | {
+                "part": "point",
+                "intensity": intensity,
+                "rate": rate,
+                "of roof": rate / min(peak, intensity * bandwidth),
+            }
+        )
+    data = pd.DataFrame(marks)
+    unit = "FLOP" if entries[0][0].problem.flops else "lane-op"
+    base = alt.Chart().encode(
+        x=alt.X(
+            "intensity:Q", title=f"{unit} per byte", scale=alt.Scale(type="log", nice=False), axis=alt.Axis(tickCount=4)
+        ),
+        y=alt.Y(
+            "rate:Q",
+            title=f"T{unit}/s, {' or '.join(wording.time_evidence(rows))}",
+            scale=alt.Scale(type="log"),
+            axis=alt.Axis(tickCount=4),
+        ),
+    )
+    roof = base.transform_filter("datum.part == 'roof'").mark_line(color="#57606a")
+    here = base.transform_filter("datum.part == 'point'")
+    dot = here.mark_point(filled=True, size=110, opacity=1).encode(color=charts.generation_color(data, legend=False))
+    share = here.mark_text(dx=10, dy=12, align="left").encode(text=alt.Text("of roof:Q", format=".0%"))
+    return charts.spec(charts.by_card(alt.layer(roof, dot, share), data, WIDTH + 20, 160))
+
+
+def _operations_and_peak(point: Point, row: Row) -> tuple[float, float]:
+    """The peak is in trillions a second. A kernel that declares no FLOPs is measured by the lanes that it issues."""
+    cu_cycles = point.device.compute_units * point.device.clock_mhz / 1e6
+    if not point.problem.flops:
+        return max(row["valu_cycles"], 1) * WAVE_LANES, cu_cycles * SIMDS_PER_CU * WAVE_LANES
+    arithmetic = point.problem.type if point.problem.type in formats.FLOATS else "int8"
+    return point.problem.flops, cu_cycles * OPS_PER_CU_CYCLE[point.device.generation][arithmetic]
