@@ -21,6 +21,8 @@ using WeightRows = Rows<TYPE, ALIGNED, RAGGED_K>;
 using ActivationRows = Rows<Conditional<PRECONVERT, TYPE, f32>, ALIGNED, RAGGED_K>;
 using WeightTile = LdsTile<TYPE, TILE_M, TILE_K, PAD, Swizzle<SWIZZLE>>;
 using ActivationTile = LdsTile<TYPE, TILE_N, TILE_K, PAD, Swizzle<SWIZZLE>>;
+using WeightStage = Stage<WeightTile, WeightRows, threads, 16, (BUFFERS > 1)>;
+using ActivationStage = Stage<ActivationTile, ActivationRows, threads, 16, (BUFFERS > 1)>;
 using Sums = Conditional<WGMMA, WarpgroupSums<TYPE, wave_n, wave_m>, WaveSums<Mma<TYPE>, wave_n, wave_m>>;
 
 struct Tiles {
@@ -32,17 +34,14 @@ WB_KERNEL(threads)
 void gemm(const u8* weights, const u8* activations, f32* __restrict__ output, u8* partials, u32* arrivals,
           Shape shape) {
     auto& buffers = workgroup_lds<Tiles[BUFFERS]>();
-    const u32 first_column = workgroup_x() * TILE_N, columns = shape.n - first_column;
-    const u32 first_row = workgroup_y() * TILE_M, rows = shape.m - first_row;
-    const u32 batch = workgroup_z() / SPLIT_K, split = workgroup_z() % SPLIT_K;
+    const OutputTile<TILE_M, TILE_N, SPLIT_K> place(shape);
+    const BatchOffsets at = shape.offsets(place.batch);
     const u32 wave_row = wave_id() % WAVES_M * wave_m, wave_column = wave_id() / WAVES_M * wave_n;
-    const BatchOffsets at = shape.offsets(batch);
 
-    Stage<WeightTile, WeightRows, threads, 16, (BUFFERS > 1)> w(
-        {weights + at.weights, shape.k}, rows, [&](u32 row) { return (first_row + row) * shape.weights.row; });
-    Stage<ActivationTile, ActivationRows, threads, 16, (BUFFERS > 1)> x(
-        {activations + at.activations, shape.k}, columns,
-        [&](u32 column) { return (first_column + column) * shape.activations.row; });
+    const auto weight_offset = [&](u32 row) { return (place.first_row + row) * shape.weights.row; };
+    const auto activation_offset = [&](u32 column) { return (place.first_column + column) * shape.activations.row; };
+    WeightStage w({weights + at.weights, shape.k}, place.rows, weight_offset);
+    ActivationStage x({activations + at.activations, shape.k}, place.columns, activation_offset);
     const auto start = [&](Tiles& tiles, u32 k) {
         if (k < shape.k) w.start(tiles.weights, k), x.start(tiles.activations, k);
         commit_copies();
@@ -53,15 +52,16 @@ void gemm(const u8* weights, const u8* activations, f32* __restrict__ output, u8
 
     await_previous_launch();
     constexpr u32 stride = SPLIT_K * TILE_K;
+    const u32 first_k = place.split * TILE_K;
     WB_NO_UNROLL
     for (u32 step = 0; step < ahead; ++step) {
-        start(buffers[step], split * TILE_K + step * stride);
-        finish(buffers[step], split * TILE_K + step * stride);
+        start(buffers[step], first_k + step * stride);
+        finish(buffers[step], first_k + step * stride);
     }
 
     Sums sums;
     WB_NO_UNROLL
-    for (u32 step = 0, k = split * TILE_K; k < shape.k; ++step, k += stride) {
+    for (u32 step = 0, k = first_k; k < shape.k; ++step, k += stride) {
         Tiles &now = buffers[step % BUFFERS], &later = buffers[(step + ahead) % BUFFERS];
         await_copies<ahead - 1>();
         sums.tile_barrier();
@@ -73,11 +73,8 @@ void gemm(const u8* weights, const u8* activations, f32* __restrict__ output, u8
 
     release_next_launch();
     auto values = sums.values();
-    const u32 tile =
-        (batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * ceil_div<u32>(shape.m, TILE_M) + workgroup_y();
-    if (SplitK{partials, arrivals}.add_up<SPLIT_K, threads>(values, tile, split)) {
-        f32* corner = output + at.output + ((first_column + wave_column) * shape.m + first_row + wave_row);
-        Sums::write(values, columns - wave_column, rows - wave_row,
-                    [&](u32 column) { return corner + column * shape.m; });
-    }
+    if (!SplitK{partials, arrivals}.add_up<SPLIT_K, threads>(values, place.number, place.split)) return;
+    const u32 row = place.first_row + wave_row, column = place.first_column + wave_column;
+    f32* corner = output + at.output + (column * shape.m + row);
+    Sums::write(values, shape.n - column, shape.m - row, [&](u32 i) { return corner + i * shape.m; });
 }

@@ -17,90 +17,107 @@ constexpr int teams = TEAMS, team_waves = WAVES / teams;
 constexpr int wave_m = TILE_M / team_waves, team_k = TILE_K / teams;
 static_assert(wave_m % fragment == 0 && team_k % K_STEP == 0, "every wave needs whole fragments");
 
+using Place = OutputTile<TILE_M, TILE_N, SPLIT_K>;
 using Sums = WaveSums<Product, TILE_N, wave_m>;
 using WeightRows = Rows<TYPE, ALIGNED, RAGGED_K, Reuse::streaming>;
 using ActivationRows = Rows<f32, ALIGNED, RAGGED_K>;
-using WeightTile = LdsTile<TYPE, TILE_M, TILE_K, PAD, Swizzle<SWIZZLE>>;
-using ActivationTile = LdsTile<TYPE, TILE_N, TILE_K, PAD, Swizzle<SWIZZLE>>;
+
+template <int kRows>
+using Tile = LdsTile<TYPE, kRows, TILE_K, PAD, Swizzle<SWIZZLE>>;
+
+// This wave's share of a tile.
+WB_DEVICE u32 wave_row() { return wave_id() % team_waves * wave_m; }
+WB_DEVICE u32 wave_k() { return wave_id() / team_waves * team_k; }
+
+#if STAGE_WEIGHTS
+struct Tiles {
+    Tile<TILE_N> activations;
+    Tile<TILE_M> weights;
+};
+
+// Through LDS: loads from memory are contiguous, and the tile's layout decides what fragments cost.
+struct Weights {
+    Stage<Tile<TILE_M>, WeightRows, threads, LOAD_BYTES> stage;
+
+    WB_DEVICE Weights(WeightRows source, u32 rows, auto offset_of) : stage(source, rows, offset_of) {}
+    WB_DEVICE void start(Tiles& tiles, u32 k) { stage.start(tiles.weights, k); }
+    WB_DEVICE void finish(Tiles& tiles) { stage.finish(tiles.weights); }
+    WB_DEVICE void multiply(Sums& sums, const Tiles& tiles) const {
+        sums.accumulate<team_k>(tiles.activations, 0, tiles.weights, wave_row(), wave_k());
+    }
+};
+#else
+struct Tiles {
+    Tile<TILE_N> activations;
+};
+
+// Straight to registers: no LDS cycles, but every load touches a line for each of a fragment's rows.
+struct Weights {
+    FragmentStage<Product, WeightRows, wave_m, team_k> stage;
+    decltype(stage)::Steps steps;
+
+    WB_DEVICE Weights(WeightRows source, u32 rows, auto offset_of) : stage(source, rows, wave_row(), offset_of) {}
+    WB_DEVICE void start(Tiles&, u32 k) { stage.start(k + wave_k()); }
+    WB_DEVICE void finish(Tiles&) { steps = stage.finish(); }
+    WB_DEVICE void multiply(Sums& sums, const Tiles& tiles) const {
+        WB_UNROLL
+        for (int i = 0; i < steps.size; ++i)
+            sums.accumulate(tiles.activations, 0, wave_k() + i * Product::depth, steps[i]);
+    }
+};
+#endif
 
 union Lds {
-    struct {
-        ActivationTile activations;
-#if STAGE_WEIGHTS
-        WeightTile weights;
-#endif
-    } tiles;
+    Tiles tiles;
     TeamSums<teams, team_waves * wave_size, Sums::Values::size> team_sums;
 };
 
-// One tile of the output. `activation_offset(column)` says where a column's activations are, in bytes, and
-// `output_row(column)` where its sums go.
-template <class ActivationOffset, class OutputRow>
-WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, const Shape& shape, SplitK split_k, u32 tile,
-                             u32 columns, ActivationOffset activation_offset, OutputRow output_row) {
+// `activation_offset(column)` says where a column's activations are, in bytes, and `output_row(column)` where its sums
+// go.
+WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, const Shape& shape, const Place& place,
+                             SplitK split_k, auto activation_offset, auto output_row) {
     Lds& lds = workgroup_lds<Lds>();
-    const u32 first_row = workgroup_y() * TILE_M, rows = shape.m - first_row, split = workgroup_z() % SPLIT_K;
-    const u32 wave_row = wave_id() % team_waves * wave_m, wave_k = wave_id() / team_waves * team_k;
-    const auto weight_offset = [&](u32 row) { return (first_row + row) * shape.weights.row; };
-
-    Stage<ActivationTile, ActivationRows, threads, LOAD_BYTES> x({activations, shape.k}, columns, activation_offset);
-#if STAGE_WEIGHTS
-    Stage<WeightTile, WeightRows, threads, LOAD_BYTES> w({weights, shape.k}, rows, weight_offset);
-    const auto start_weights = [&](u32 k) { w.start(lds.tiles.weights, k); };
-#else
-    FragmentStage<Product, WeightRows, wave_m, team_k> w({weights, shape.k}, rows, wave_row, weight_offset);
-    const auto start_weights = [&](u32 k) { w.start(k + wave_k); };
-#endif
+    Tiles& tiles = lds.tiles;
+    Weights w({weights, shape.k}, place.rows, [&](u32 row) { return (place.first_row + row) * shape.weights.row; });
+    Stage<Tile<TILE_N>, ActivationRows, threads, LOAD_BYTES> x({activations, shape.k}, place.columns,
+                                                               activation_offset);
 
     constexpr u32 stride = SPLIT_K * TILE_K;
-    const u32 first_k = split * TILE_K;
-    if (first_k < shape.k) start_weights(first_k);
+    const u32 first_k = place.split * TILE_K;
+    if (first_k < shape.k) w.start(tiles, first_k);
     await_previous_launch();  // which may write the activations, but not the weights
-    if (first_k < shape.k) x.start(lds.tiles.activations, first_k);
+    if (first_k < shape.k) x.start(tiles.activations, first_k);
 
     Sums sums;
     for (u32 k = first_k; k < shape.k; k += stride) {
-#if STAGE_WEIGHTS
-        w.finish(lds.tiles.weights);
-#else
-        const auto fragments = w.finish();
-#endif
-        x.finish(lds.tiles.activations);
+        w.finish(tiles);
+        x.finish(tiles.activations);
         if (k + stride < shape.k) {  // in flight during the products
-            start_weights(k + stride);
-            x.start(lds.tiles.activations, k + stride);
+            w.start(tiles, k + stride);
+            x.start(tiles.activations, k + stride);
         }
         barrier();
-#if STAGE_WEIGHTS
-        sums.accumulate<team_k>(lds.tiles.activations, 0, lds.tiles.weights, wave_row, wave_k);
-#else
-        WB_UNROLL
-        for (int step = 0; step < fragments.size; ++step)
-            sums.accumulate(lds.tiles.activations, 0, wave_k + step * Product::depth, fragments[step]);
-#endif
+        w.multiply(sums, tiles);
         barrier();  // the next step overwrites the tiles
     }
-
     release_next_launch();
+
     auto values = sums.values();
     lds.team_sums.add_up(values);
-    if (split_k.add_up<SPLIT_K, team_waves * wave_size>(values, tile, split)) {
-        Sums::write(values, columns, rows - wave_row,
-                    [&](u32 column) { return output_row(column) + first_row + wave_row; });
-    }
+    if (!split_k.add_up<SPLIT_K, team_waves * wave_size>(values, place.number, place.split)) return;
+    const u32 first_row = place.first_row + wave_row();
+    Sums::write(values, place.columns, shape.m - first_row, [&](u32 column) { return output_row(column) + first_row; });
 }
 
 #ifndef MMF_TILE_ONLY  // mmf_ids.hip has its own way to find a tile's columns
 WB_KERNEL(threads)
 void mmf(const u8* __restrict__ weights, const u8* activations, f32* __restrict__ output, u8* partials, u32* arrivals,
          Shape shape) {
-    const u32 batch = workgroup_z() / SPLIT_K, first_column = workgroup_x() * TILE_N;
-    const BatchOffsets at = shape.offsets(batch);
-    const u32 tile =
-        (batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * ceil_div<u32>(shape.m, TILE_M) + workgroup_y();
+    const Place place(shape);
+    const BatchOffsets at = shape.offsets(place.batch);
     multiply_tile(
-        weights + at.weights, activations + at.activations, shape, {partials, arrivals}, tile, shape.n - first_column,
-        [&](u32 column) { return (first_column + column) * shape.activations.row; },
-        [&](u32 column) { return output + at.output + (first_column + column) * shape.m; });
+        weights + at.weights, activations + at.activations, shape, place, {partials, arrivals},
+        [&](u32 column) { return (place.first_column + column) * shape.activations.row; },
+        [&](u32 column) { return output + at.output + (place.first_column + column) * shape.m; });
 }
 #endif

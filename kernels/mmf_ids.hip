@@ -11,9 +11,10 @@ void mmf_ids(const u8* __restrict__ weights, const u8* activations, f32* __restr
     await_previous_launch();
     const ExpertTile own = tiles[workgroup_x()];
     if (own.count == 0) return;
-    const u32 tile = workgroup_x() * ceil_div<u32>(shape.m, TILE_M) + workgroup_y();
+    Place place(shape);
+    place.columns = own.count;
     multiply_tile(
-        weights + own.expert * shape.weights.batch2, activations, shape, {partials, arrivals}, tile, own.count,
+        weights + own.expert * shape.weights.batch2, activations, shape, place, {partials, arrivals},
         [&](u32 column) { return sharing.quotient(pairs[own.first + column]) * shape.activations.row; },
         [&](u32 column) { return output + pairs[own.first + column] * shape.m; });
 }

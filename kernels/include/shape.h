@@ -38,4 +38,19 @@ struct Shape {
     }
 };
 
+// This workgroup's tile of the output. The grid is (tiles along n, tiles along m, batches times kSplits), so that
+// neighbouring workgroups share their weights, and a batch wider than a tile finds them in the L2.
+template <int kTileM, int kTileN, int kSplits>
+struct OutputTile {
+    u32 first_row = workgroup_y() * kTileM, first_column = workgroup_x() * kTileN;
+    u32 batch = workgroup_z() / kSplits, split = workgroup_z() % kSplits;
+    u32 rows, columns;  // from the first to the edge of the matrix, so more than a tile's except there
+    u32 number;         // among all tiles
+
+    WB_DEVICE explicit OutputTile(const Shape& shape) : rows(shape.m - first_row), columns(shape.n - first_column) {
+        const u32 tiles_m = ceil_div<u32>(shape.m, kTileM), tiles_n = ceil_div<u32>(shape.n, kTileN);
+        number = (batch * tiles_n + workgroup_x()) * tiles_m + workgroup_y();
+    }
+};
+
 }  // namespace wb

@@ -9,15 +9,16 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench import catalog, devices, ops
+from workbench import catalog, devices, ops, runtime
 from workbench.catalog.builtin import flash_attn, gemm, mmf, routing
+from workbench.sweeps.api import run_points
 from workbench.sweeps.evaluation import evaluate
 
 GENERATIONS = ("gfx1030", "gfx1100", "gfx1151", "gfx1201")
 CHIPS = ("gfx1031", "gfx1102", "gfx1200", "gfx1150", "gfx1201", "gfx1036")
 KERNELS = ("mmvf", "mmf", "mmf_ids", "gemm", "flash_attn")
 H100 = devices.Device("H100", devices.nvidia_target("sm_90"), 132, 1980, 3352, 50, 0)
-A100 = replace(H100, name="A100", target=devices.nvidia_target("sm_80"))
+ADA = replace(H100, name="RTX 4090", target=devices.nvidia_target("sm_89"))
 
 
 def point_of(name, target, type, shape, **settings):
@@ -63,13 +64,13 @@ def quick_to_compile(point):
     )
 
 
-def draw_point(name, seed):
+def draw_point(name, seed, card=None):
     rng = random.Random(f"{name} {seed}")
     kernel, type = catalog.get(name), rng.choice(catalog.get(name).types)
     shape = draw_shape(name, rng)
     for _ in range(10_000):
         settings = {each.name: rng.choice(each.values) for each in kernel.parameters}
-        point = point_of(name, CHIPS[seed % len(CHIPS)], type, shape, **settings)
+        point = kernel.point(kernel.problem(type, **shape), card or devices.get(CHIPS[seed % len(CHIPS)]), settings)
         if not point.objection() and quick_to_compile(point):
             return point
     raise AssertionError(f"no valid point of {name} for {type} {shape}")
@@ -87,6 +88,17 @@ def test_a_drawn_point_is_right(name, seed):
         assert launch.kernel.lds_bytes == declared.lds_bytes(point) + 4 * (point.split_k > 1)
 
 
+@pytest.mark.gpu
+def test_drawn_points_are_right_on_a_gpu():
+    if not runtime.gpus():
+        pytest.skip("needs a GPU")
+    points = [
+        draw_point(name, seed, runtime.gpu(0).device) for name, count in DRAWS.items() for seed in range(2 * count)
+    ]
+    rows = run_points(points, "drawn points", gpu=0, timed=False)
+    assert not [f"{point}: {row['reason']}" for point, row in zip(points, rows, strict=True) if row["status"] != "ok"]
+
+
 @pytest.mark.parametrize("name", ["mmvf", "mmf"])
 def test_the_strided_cases_of_pull_request_17437(shared, name):
     lines = (shared("results") / "pr17437_rx9070xt_per-op.txt").read_text().splitlines()
@@ -101,7 +113,7 @@ def test_the_strided_cases_of_pull_request_17437(shared, name):
 def test_defaults_are_valid_at_any_size(name):
     kernel = catalog.get(name)
     depths = (64, 128, 256) if name == "flash_attn" else (1, 128, 14336)
-    cards = [*devices.resolve(GENERATIONS), H100, A100]
+    cards = [*devices.resolve(GENERATIONS), H100, ADA]
     for type, n, k, card in itertools.product(kernel.types, (1, 2, 3, 7, 9, 17, 33, 65, 513), depths, cards):
         point = kernel.point(kernel.problem(type, m=300, n=n, k=k), card)
         assert point.objection() is None, point
@@ -200,3 +212,9 @@ def test_attention_survives_scores_that_would_overflow_exp(form):
 )
 def test_an_impossible_point_says_why(name, type, settings, cause):
     assert cause in point_of(name, "gfx1030", type, {}, **settings).objection()
+
+
+def test_mmvf_reductions_give_the_same_bits():
+    shape, ways = {"m": 9, "n": 2, "k": 1000}, ("dpp", "ds_swizzle", "ds_bpermute")
+    outputs = [passing(point_of("mmvf", "gfx1100", "f16", shape, reduction=way)).operation.output for way in ways]
+    assert len({output.tobytes() for output in outputs}) == 1

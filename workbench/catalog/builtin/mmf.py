@@ -37,7 +37,6 @@ def lds_bytes(point: Point) -> int:
 
 
 def grid(point: Point) -> tuple[int, int, int]:
-    """Neighbouring workgroups share their weights, so that a batch wider than a tile finds them in the L2."""
     rows = ceil_div(point.m, point.tile_m)
     if isinstance(point.problem, MulMatId):
         return routing.most_tiles(point, point.tile_n), rows, point.split_k
