@@ -31,7 +31,7 @@ void dequantize(const u8* weights, f16* output, u32 m, u32 k, u32 weight_stride,
     Weights packed[ROWS];
     WB_UNROLL
     for (int row = 0; row < ROWS; ++row)
-        packed[row] = Weights(weights + u64(minimum(first_row + row, m - 1)) * weight_stride, slice);
+        packed[row] = Weights(address_of(weights + u64(minimum(first_row + row, m - 1)) * weight_stride), slice);
     WB_UNROLL
     for (int row = 0; row < ROWS; ++row) {
         Vec<Vec<f16x2, 2>, WIDTH / 4> values;

@@ -5,7 +5,6 @@
 // one scale's worth of k, and are then scaled into f32. Where tiles are few, SPLIT_K workgroups share k.
 #include "formats.h"
 #include "integer_matrix.h"
-#include "prefetch.h"
 #include "q8.h"
 #include "shape.h"
 #include "split_k.h"
@@ -21,7 +20,6 @@ constexpr int wave_m = TILE_M / (WAVES / WAVES_N), wave_n = TILE_N / WAVES_N;
 constexpr int row_fragments = wave_m / Product::rows, column_fragments = wave_n / Product::columns;
 constexpr int tile_groups = TILE_K / group_values, group_scales = group_values / Format::scale_values;
 constexpr int column_kinds = 1 + Format::has_minimum * group_scales;
-constexpr int step_bytes = TILE_K * Format::block_bytes / Format::block_values;
 
 // A thread decodes slices of 4 * VDR weights. Eight lanes store together, so they cover 128 bytes of a few rows.
 constexpr int slice_groups = VDR / 8, row_slices = tile_groups / slice_groups;
@@ -42,13 +40,13 @@ struct Lds {
 // A thread's part of the weight tile, on its way from memory to LDS.
 struct WeightStage {
     static constexpr int passes = TILE_M / pass_rows;
-    const u8* weights;
+    Address weights;
     u32 last_slice, slice, first_row, row_offsets[passes];
     Slice<Format, 2 * slice_groups> packed[passes];
 
     // Rows past the edge repeat the last one, and are not stored.
     WB_DEVICE WeightStage(const u8* weights, u32 rows, const Shape& shape)
-        : weights(weights), last_slice(shape.k / (4 * VDR) - 1) {
+        : weights(address_of(weights)), last_slice(shape.k / (4 * VDR) - 1) {
         const u32 t = thread_id();
         slice = t / 8 * lanes_along_k % row_slices + t % lanes_along_k;
         first_row = t / (lanes_along_m * row_slices) * lanes_along_m + t / lanes_along_k % lanes_along_m;
@@ -62,7 +60,7 @@ struct WeightStage {
         const u32 wanted = step * row_slices | slice,
                   own = Format::block_values >= TILE_K ? wanted : minimum(wanted, last_slice);
         WB_UNROLL
-        for (int pass = 0; pass < passes; ++pass) packed[pass] = {weights, own, row_offsets[pass]};
+        for (int pass = 0; pass < passes; ++pass) packed[pass] = {weights + row_offsets[pass], own};
     }
 
     WB_DEVICE void store(Lds& lds, u32 step) const {
@@ -131,10 +129,44 @@ struct ActivationStage {
     }
 };
 
+// What a lane holds of one group of a fragment's rows of weights.
+struct WeightFragment {
+    using PerRow = Vec<f32, Product::lane_rows>;
+    Product::Left codes;
+    PerRow scales[group_scales], offsets[group_scales];
+
+    WeightFragment() = default;
+    WB_DEVICE WeightFragment(const Lds& lds, u32 first, u32 group)
+        : codes(Product::left(lds.weights, first, group * group_values)) {
+        const u32 slice = group / slice_groups, slot = first + Product::slot(Product::row(0));
+        WB_UNROLL
+        for (int part = 0; part < group_scales; ++part) {
+            const u32 scale = group % slice_groups * group_scales + part;
+            scales[part] = lds.scales[0][scale].read<PerRow>(slice, slot);
+            offsets[part] = lds.scales[Format::has_minimum][scale].read<PerRow>(slice, slot);
+        }
+    }
+};
+
+// The same of its columns of activations.
+struct ActivationFragment {
+    using PerColumn = Vec<f32, Product::lane_columns>;
+    Product::Right codes;
+    PerColumn summaries[column_kinds];
+
+    ActivationFragment() = default;
+    WB_DEVICE ActivationFragment(const Lds& lds, u32 first, u32 group)
+        : codes(Product::right(lds.activations, first, group * group_values)) {
+        WB_UNROLL
+        for (int kind = 0; kind < column_kinds; ++kind)
+            summaries[kind] = load<PerColumn>(&lds.summaries[kind][group][first + Product::column(0)]);
+    }
+};
+
 // A wave's wave_m x wave_n part of the output.
 struct WaveSums {
-    static constexpr int lane_rows = row_fragments * Product::lane_rows,
-                         lane_columns = column_fragments * Product::lane_columns;
+    static constexpr int lane_rows = row_fragments * Product::lane_rows;
+    static constexpr int lane_columns = column_fragments * Product::lane_columns;
     u32 first_row = wave_id() / WAVES_N * wave_m, first_column = wave_id() % WAVES_N * wave_n;
     Vec<f32, lane_rows * lane_columns> values = {};  // [column][row]
 
@@ -145,42 +177,35 @@ struct WaveSums {
         return first_column + j / Product::lane_columns * Product::columns + Product::column(j % Product::lane_columns);
     }
 
-    WB_DEVICE void add_group(const Lds& lds, u32 group) {
-        Product::Right x[column_fragments];
-        Vec<f32, Product::lane_columns> summaries[column_fragments][column_kinds];
+    WB_DEVICE void add_product(int r, const WeightFragment& w, int c, const ActivationFragment& x) {
         WB_UNROLL
-        for (int c = 0; c < column_fragments; ++c) {
-            x[c] = Product::right(lds.activations, first_column + c * Product::columns, group * group_values);
+        for (int part = 0; part < group_scales; ++part) {
+            const auto sums = Product::multiply<Format::scale_values>(w.codes, x.codes, part, float_origin);
             WB_UNROLL
-            for (int kind = 0; kind < column_kinds; ++kind) {
-                summaries[c][kind] = load<Vec<f32, Product::lane_columns>>(
-                    &lds.summaries[kind][group][column(c * Product::lane_columns)]);
+            for (int e = 0; e < sums.size; ++e) {
+                const int i = e / Product::lane_columns, j = e % Product::lane_columns;
+                f32& value = values[(c * Product::lane_columns + j) * lane_rows + r * Product::lane_rows + i];
+                value = multiply_add(scaled(sums[e], x.summaries[0][j]), w.scales[part][i], value);
+                if (Format::has_minimum)
+                    value = multiply_add(x.summaries[(1 + part) % column_kinds][j], w.offsets[part][i], value);
             }
         }
+    }
+
+    // Each fragment is read where it is first needed. The side that takes fewer registers stays, and the other passes.
+    WB_DEVICE void add_group(const Lds& lds, u32 group) {
+        constexpr bool weights_stay = 2 * wave_m < wave_n;
+        WeightFragment w[row_fragments];
+        ActivationFragment x[column_fragments];
         WB_UNROLL
-        for (int r = 0; r < row_fragments; ++r) {
-            const auto w = Product::left(lds.weights, first_row + r * Product::rows, group * group_values);
-            WB_UNROLL
-            for (int part = 0; part < group_scales; ++part) {
-                const auto for_own_rows = [&](const Lds::Scales& of) {
-                    return of[group % slice_groups * group_scales + part].read<Vec<f32, Product::lane_rows>>(
-                        group / slice_groups, first_row + r * Product::rows + Product::slot(Product::row(0)));
-                };
-                const auto scales = for_own_rows(lds.scales[0]),
-                           offsets = for_own_rows(lds.scales[Format::has_minimum]);
-                WB_UNROLL
-                for (int c = 0; c < column_fragments; ++c) {
-                    const auto sums = Product::multiply<Format::scale_values>(w, x[c], part, float_origin);
-                    WB_UNROLL
-                    for (int e = 0; e < sums.size; ++e) {
-                        const int i = e / Product::lane_columns, j = e % Product::lane_columns;
-                        f32& value = values[(c * Product::lane_columns + j) * lane_rows + r * Product::lane_rows + i];
-                        value = multiply_add(scaled(sums[e], summaries[c][0][j]), scales[i], value);
-                        if constexpr (Format::has_minimum)
-                            value = multiply_add(summaries[c][(1 + part) % column_kinds][j], offsets[i], value);
-                    }
-                }
-            }
+        for (int i = 0; i < row_fragments * column_fragments; ++i) {
+            const int r = weights_stay ? i % row_fragments : i / column_fragments;
+            const int c = weights_stay ? i / row_fragments : i % column_fragments;
+            if (c == 0) w[r] = {lds, first_row + r * Product::rows, group};
+            if (r == 0) x[c] = {lds, first_column + c * Product::columns, group};
+            add_product(r, w[r], c, x[c]);
+            // Left alone, the compiler starts so many products early that their sums spill.
+            if (Product::Sums::size > 1 && values.size * group_scales > 64 && i % 2) schedule_fence();
         }
     }
 };
@@ -196,19 +221,11 @@ WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, ColumnsTo
               end = (split + 1) * steps / SPLIT_K;
     weights += first_row * shape.weights.row;
 
-    const Prefetcher<TILE_M, step_bytes, threads> prefetch(
-        [&](u32 row) { return weights + minimum(row, rows - 1) * shape.weights.row; },
-        minimum(end * step_bytes, shape.k / Format::block_values * Format::block_bytes), thread_id());
     WeightStage w(weights, rows, shape);
     ActivationStage x{activations, layout, source_column(minimum(ActivationStage::column(), columns - 1))};
     w.load(first);
-    WB_UNROLL
-    for (int ahead = 1; ahead <= PREFETCH; ++ahead) prefetch(first + ahead);
     Format::prepare<threads>();
     await_previous_launch();
-#if RELEASE == 0
-    release_next_launch();
-#endif
     x.load(first);
 
     WaveSums sums;
@@ -217,16 +234,13 @@ WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, ColumnsTo
         w.store(lds, step);
         x.store(lds);
         if (step + 1 < end) w.load(step + 1), x.load(step + 1);  // in flight during the products
-        if (PREFETCH) prefetch(step + 1 + PREFETCH);
         barrier();
         constexpr int unroll = UNROLL;
 #pragma unroll unroll
         for (u32 group = 0; group < tile_groups; ++group) sums.add_group(lds, group);
         barrier();  // the next step overwrites the tiles
     }
-#if RELEASE == 1
     release_next_launch();
-#endif
 
     if (!split_k.add_up<SPLIT_K, threads>(sums.values, tile, split)) return;
     WB_UNROLL

@@ -76,28 +76,25 @@ WB_DEVICE void multiply_rows(const u8* weights, const u8* activations, u32 colum
     const auto row_at = [&](u32 row) { return weights + minimum(first_row + row, shape.m - 1) * shape.weights.row; };
     const auto column_at = [&](u32 column) { return activations + minimum(column, columns - 1) * column_bytes; };
 
-    const Prefetcher<ROWS, step_bytes, wave_size> prefetch(row_at, shape.k / Format::block_values * Format::block_bytes,
-                                                           lane_id());
+    const Prefetcher<ROWS, step_bytes> prefetch(row_at, shape.k / Format::block_values * Format::block_bytes);
     WB_UNROLL
     for (int ahead = 0; ahead < PREFETCH; ++ahead) prefetch(share + ahead * SPLIT_K);
     Format::prepare<threads>();
     await_previous_launch();
-#if RELEASE == 0
-    release_next_launch();
-#endif
 
-    const u8 *rows[ROWS], *inputs[COLUMNS];
+    Address rows[ROWS];
+    const u8* inputs[COLUMNS];
     WB_UNROLL
-    for (int row = 0; row < ROWS; ++row) rows[row] = base_address(row_at(row));
+    for (int row = 0; row < ROWS; ++row) rows[row] = address_of(row_at(row));
     WB_UNROLL
-    for (int column = 0; column < COLUMNS; ++column) inputs[column] = base_address(column_at(column));
+    for (int column = 0; column < COLUMNS; ++column) inputs[column] = address_of(column_at(column)).base;
 
     Vec<f32, outputs> sums = {};
     WB_NO_UNROLL
     for (u32 step = share; step * step_values + lane_id() * 4 * VDR < shape.k; step += SPLIT_K) {
         Weights packed[ROWS];
         WB_UNROLL
-        for (int row = 0; row < ROWS; ++row) packed[row] = Weights(rows[row], slice, step * step_bytes);
+        for (int row = 0; row < ROWS; ++row) packed[row] = Weights(rows[row] + step * step_bytes, slice);
         if (PREFETCH) prefetch(step + PREFETCH * SPLIT_K);
 
         Run w[ROWS][lane_runs];
@@ -112,9 +109,7 @@ WB_DEVICE void multiply_rows(const u8* weights, const u8* activations, u32 colum
                 sums[column * ROWS + row] = add_products(sums[column * ROWS + row], w[row], x);
         }
     }
-#if RELEASE == 1
-    release_next_launch();
-#endif
+    release_next_launch();  // no sooner, or its workgroups crowd onto whichever units have room
 
     auto totals = scatter_sums<Exchange::REDUCTION, Butterfly::BUTTERFLY>(sums);
     if constexpr (SPLIT_K > 1) {

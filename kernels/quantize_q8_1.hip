@@ -2,6 +2,7 @@
 //
 // LAYOUT is GgmlBlocks, for ggml's 36-byte q8_1, or one of the layouts in q8.h, which mmvq and mmq read.
 #include "lanes.h"
+#include "prefetch.h"
 #include "q8.h"
 #include "shape.h"
 
@@ -33,12 +34,13 @@ void quantize_q8_1(const u8* activations, u8* quantized, Shape shape, Layout lay
     const u32 column = workgroup_x() * Layout::columns_together + team % Layout::columns_together;
     const u32 group = workgroup_y() * groups_together + team / Layout::columns_together;
     const u32 k = group * 32 + lane * 4;
-    activations += shape.offsets(workgroup_z()).activations;
+    activations += shape.offsets(workgroup_z()).activations + (column * shape.activations.row + k * 4);
     quantized += workgroup_z() * batch_bytes;
+    const bool inside = column < shape.n && k < shape.k;
+    if (inside) prefetch_line(activations);
     await_previous_launch();
 
-    Vec<f32, 4> x = {};
-    if (column < shape.n && k < shape.k) x = load<Vec<f32, 4>>(activations + (column * shape.activations.row + k * 4));
+    const auto x = inside ? load<Vec<f32, 4>>(activations) : Vec<f32, 4>{};
     const f32 largest = maximum(maximum(absolute(x[0]), absolute(x[1])), maximum(absolute(x[2]), absolute(x[3])));
     const f32 d = lane_max<group_lanes>(largest) / 127;
 

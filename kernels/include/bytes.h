@@ -31,7 +31,8 @@ WB_DEVICE i32 dot4(u32 a, u32 b, i32 sum) {
 #elif WB_RDNA >= 3
     return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
 #else
-    return __builtin_amdgcn_sdot4(a, b, sum, false);
+    // No sum here comes near the clamp. Asking for it selects the form that need not overwrite `sum`, and saves a move.
+    return __builtin_amdgcn_sdot4(a, b, sum, true);
 #endif
 }
 
@@ -66,6 +67,9 @@ WB_DEVICE u32 look_up_nibbles(Words<4> table, u32 nibbles, u32 which) {
 
 WB_DEVICE u32 rotate_right(u32 x, u32 by) { return __funnelshift_r(x, x, by); }
 
+// Bytes 0 and 1 (which = 0) or 2 and 3, each with the byte `high` above it.
+WB_DEVICE u32 widen_bytes(u32 bytes, int which, u32 high) { return __byte_perm(bytes, high, which ? 0x4342 : 0x4140); }
+
 // Bytes of 0 or 1 become 0x00 or 0xff.
 WB_DEVICE u32 widen_flags(u32 flags) { return flags * 255; }
 #else
@@ -79,6 +83,10 @@ WB_DEVICE u32 look_up_nibbles(Words<4> table, u32 nibbles, u32 which) {
 }
 
 WB_DEVICE u32 rotate_right(u32 x, u32 by) { return __builtin_rotateright32(x, by); }
+
+WB_DEVICE u32 widen_bytes(u32 bytes, int which, u32 high) {
+    return look_up_bytes({bytes, high}, which ? 0x04030402 : 0x04010400);
+}
 
 // A 32-bit multiplication would take four cycles.
 WB_DEVICE u32 widen_flags(u32 flags) { return __builtin_amdgcn_perm(0, 0xff00, flags); }

@@ -5,22 +5,27 @@
 
 namespace wb {
 
-// A base that the whole wave shares, and a lane's offset from it. RDNA's loads take the two as they are.
+// A base that the whole wave shares, and a lane's offset from it. RDNA's loads take the two as they are. On NVIDIA the
+// base is a multiple of 16, so that the offset tells the alignment.
 struct Address {
     const u8* base;
     u32 offset;
+    WB_DEVICE Address operator+(u32 bytes) const { return {base, offset + bytes}; }
 };
 
-// Pins such a base. The compiler would take its sum apart, and add the pieces again in every lane at every step.
-WB_DEVICE const u8* base_address(const u8* global) {
+// For a global address that is the same in every lane. The base is pinned, or the compiler would take its sum apart
+// and add the pieces again in every lane at every step.
+WB_DEVICE Address address_of(const u8* global) {
 #if WB_NVIDIA
+    const u32 skew = u64(global) % 16;
+    global -= skew;
     asm("" : "+l"(global));
     __builtin_assume(__isGlobal(global));
-    return global;
+    return {global, skew};
 #else
     auto pinned = (const __attribute__((address_space(1))) u8*)global;
     asm("" : "+s"(pinned));
-    return (const u8*)pinned;
+    return {(const u8*)pinned, 0};
 #endif
 }
 
@@ -44,13 +49,12 @@ struct Element<Words<kCount>, kAt, kAlignment> {
     u32 words[kCount + 1], shift;
     Element() = default;
     WB_DEVICE Element(Address at, u32 index = 0) {
-        const u8* start = at.base + at.offset + kAt % 4;
-        const u32 skew = u64(start) % 4;
-        const u32* aligned = reinterpret_cast<const u32*>(u64(start) & ~3ull) + index * kCount + kAt / 4;
-        shift = 8 * skew;
+        const u32 start = at.offset + kAt % 4, skew = start % 4;
+        const u32* aligned = reinterpret_cast<const u32*>(at.base + (start - skew + index * 4 * kCount)) + kAt / 4;
+        shift = 8 * start;
         WB_UNROLL
-        for (int i = 0; i < kCount; ++i) words[i] = __ldg(aligned + i);
-        words[kCount] = skew ? __ldg(aligned + kCount) : 0;
+        for (int i = 0; i < kCount; ++i) words[i] = aligned[i];
+        words[kCount] = skew ? aligned[kCount] : 0;
     }
     WB_DEVICE Words<kCount> operator*() const {
         Words<kCount> value;

@@ -29,6 +29,7 @@ struct Blocks {
     static constexpr int zero = 0;           // the code of a zero weight
     static constexpr int scale_values = 32;  // weights that share a scale: 16 or 32
     static constexpr bool has_minimum = false;
+    static constexpr int f16_gain = 1;  // keeps scales that are fractions of an f16 from losing bits as subnormals
 
     // Every thread calls this once before it decodes.
     template <int kThreads>
@@ -78,12 +79,12 @@ struct Slice {
     Format runs[kRuns];
 
     Slice() = default;
-    WB_DEVICE Slice(const u8* row, u32 slice, u32 row_offset = 0) {
+    WB_DEVICE Slice(Address row, u32 slice) {
         WB_UNROLL
         for (int i = 0; i < kRuns; ++i) {
             const u32 block = kRuns < block_runs ? slice / maximum(block_runs / kRuns, 1)
                                                  : slice * (kRuns / block_runs) + i / block_runs;
-            runs[i] = Format({row, row_offset + block * Format::block_bytes}, run_in_block(slice, i));
+            runs[i] = Format(row + block * Format::block_bytes, run_in_block(slice, i));
         }
     }
 

@@ -11,6 +11,8 @@ alignas(16) static __device__ const u32 grid_in_memory[] = {WB_GRID};
 // Lanes index the grid at random, which LDS serves far better than the vector cache does.
 template <int kBytes>
 struct GridBlocks : Blocks<256, kBytes> {
+    static constexpr int f16_gain = 8;
+
     static WB_DEVICE u32* grid() {
         __shared__ Vec<u32, sizeof(grid_in_memory) / 4> copy;
         return copy.values;

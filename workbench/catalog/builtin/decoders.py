@@ -20,10 +20,10 @@ WITH_SCALE_PER_RUN = (
     *("q2_0_rocmfp2", "q3_0_rocmfpx", "q4_0_rocmfp4", "q6_0_rocmfpx"),
 )
 RUN_VALUES, GROUP_VALUES = 16, 32
+F16_ROUNDING_NMSE = 2.0**-22 / 3  # an error uniform within 2^-11 of the value, which only powers of two reach
 
 FP3 = "q3_0_rocmfpx"
 DECODER = Parameter("decoder", ("window", "straddle"), f"for {FP3}: a 64-bit window, or words joined at run time")
-PREFETCH = Parameter("prefetch", (0, 1, 2, 4), "steps ahead that weights are asked into the L2, on NVIDIA")
 RESIDENT = Parameter("resident", (1, 2, 4, 8), "workgroups that must fit a compute unit, which caps the registers")
 
 
@@ -70,11 +70,7 @@ def decoding_rules(point: Point, lane_values: int) -> Iterator[str]:
         yield f"a lane takes {lane_values} weights at a time, which does not divide k={point.k}"
 
 
-def tuning_rules(point: Point) -> Iterator[str]:
-    if point.prefetch and point.target.is_amd:
-        yield "RDNA has no prefetch instruction for vector data"
-    if point.prefetch > 16:
-        yield "prefetch reaches at most 16 steps ahead"
+def residency_rules(point: Point) -> Iterator[str]:
     most_waves = 32 if point.target.is_amd else 64
     if point.resident * point.waves > most_waves:
         yield f"{point.resident} workgroups of {point.waves} waves are more than a compute unit's {most_waves}"

@@ -18,7 +18,6 @@ from workbench.ops import Dequantize, MulMat, Problem
 from workbench.paths import KERNELS as SOURCES
 
 WIDTHS = (4, 8, 16, 32)
-F16_ROUNDING_NMSE = 2.0**-22 / 3  # an error uniform within 2^-11 of the value, which only powers of two reach
 WIDTH = Parameter("width", WIDTHS, "consecutive weights per thread", default=8)
 
 
@@ -54,7 +53,7 @@ DEQUANTIZE = Kernel(
         Parameter("threads", (64, 128, 256), "threads per workgroup", default=256),
     ],
     constraints=constraints,
-    tolerance=F16_ROUNDING_NMSE,
+    tolerance=decoders.F16_ROUNDING_NMSE,
     launch=launch,
 )
 
@@ -64,9 +63,12 @@ def as_f16(problem: Problem) -> MulMat:
     return replace(problem, type="f16", tensor=None)
 
 
+def of_gemm(settings: Settings) -> Settings:
+    return {name: value for name, value in settings.items() if name != WIDTH.name}
+
+
 def gemm_point(point: Point) -> Point:
-    settings = {name: value for name, value in point.settings.items() if name != WIDTH.name}
-    return GEMM.point(as_f16(point.problem), point.device, settings, point.compiler, point.flags)
+    return GEMM.point(as_f16(point.problem), point.device, of_gemm(point.settings), point.compiler, point.flags)
 
 
 def dequantize_point(point: Point) -> Point:
@@ -87,11 +89,11 @@ def launch_both(point: Point, weights: np.ndarray, activations: np.ndarray, outp
 
 
 def both_precision(point: Point) -> Precision:
-    return Precision(F16_ROUNDING_NMSE + gemm_point(point).precision.tolerance, "f16")
+    return Precision(decoders.F16_ROUNDING_NMSE + gemm_point(point).precision.tolerance, "f16")
 
 
-def both_defaults(problem: Problem, device: Device) -> Settings:
-    return GEMM.defaults(as_f16(problem), device)
+def both_defaults(problem: Problem, device: Device, given: Settings | None = None) -> Settings:
+    return GEMM.point(as_f16(problem), device, of_gemm(given or {})).settings
 
 
 def both_space(problem: Problem, device: Device) -> list[Axes]:
@@ -112,6 +114,7 @@ DEQUANTIZE_GEMM = Kernel(
     parameters=[WIDTH, *GEMM.parameters],
     constraints=both_constraints,
     defaults=both_defaults,
+    adapt=both_defaults,
     space=both_space,
     tolerance=both_precision,
     launch=launch_both,

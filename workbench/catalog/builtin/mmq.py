@@ -35,7 +35,8 @@ def waves_n(point: Point) -> int | None:
     counts = [1 << power for power in range(point.waves.bit_length())]
     shares = {count: (point.tile_m * count / point.waves, point.tile_n / count) for count in counts}
     whole = [count for count, (m, n) in shares.items() if m % rows == 0 and n % columns == 0]
-    row_cost = 1.5 if point.unit == "matrix" and point.target.is_amd else 0.9
+    scales = GROUP_VALUES // decoders.scale_values(point.type) * (1 + (point.type in decoders.WITH_MINIMUM))
+    row_cost = 1 + scales if point.unit == "matrix" and point.target.is_amd else 0.9
     return min(whole, key=lambda count: row_cost * shares[count][0] + shares[count][1], default=None)
 
 
@@ -97,7 +98,7 @@ def constraints(point: Point) -> Iterator[str]:
     yield from layout_rules(point)
     yield from floats.lds_rules(point, lds_bytes(point) + decoders.grid_bytes(point.type), point.split_k > 1)
     yield from decoders.decoding_rules(point, 4 * point.vdr)
-    yield from decoders.tuning_rules(point)
+    yield from decoders.residency_rules(point)
     yield from floats.grid_rules(point, grid(point))
 
 
@@ -136,8 +137,13 @@ def defaults(problem: Problem, device: Device) -> Settings:
     n = problem.n
     if isinstance(problem, MulMatId):
         n = min(n, ceil_div(3 * n * problem.n_used, 2 * problem.n_mats))
-    tuned = floats.with_useful_split(TUNED(MulMat(problem.type, problem.m, n, problem.k), device), problem, device)
+    tuned = floats.with_useful_split(TUNED(replace(problem, n=n), device), problem, device)
     return {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
+
+
+def adapt(kernel: Kernel, problem: Problem, device: Device, given: Settings) -> Settings:
+    movable = "vdr", "waves", "split_k", "resident", "tile_k", "tile_m", "tile_n"
+    return floats.nearest_valid(kernel, problem, device, defaults(problem, device), given, *movable)
 
 
 def space(problem: Problem, device: Device) -> list[Axes]:
@@ -174,11 +180,11 @@ MMQ = Kernel(
         swizzle_parameter(SWIZZLES),
         Parameter("unroll", (1, 2, 4, 8), "groups of 32 values of k per turn of the product loop"),
         Parameter("vdr", (8, 16, 32), "words, of four consecutive weights each, that a lane decodes at a time"),
-        decoders.PREFETCH,
         decoders.RESIDENT,
     ],
     constraints=constraints,
     defaults=defaults,
+    adapt=lambda *arguments: adapt(MMQ, *arguments),
     space=space,
     tolerance=quantize.product_precision,
     launch=launch,
@@ -196,6 +202,7 @@ MMQ_IDS = replace(
         for shared in (False, True)
     ],
     sampled_workgroups=48,
+    adapt=lambda *arguments: adapt(MMQ_IDS, *arguments),
     launch=launch_ids,
 )
 

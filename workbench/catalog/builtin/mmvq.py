@@ -50,8 +50,12 @@ def constraints(point: Point) -> Iterator[str]:
         yield f"at vdr={point.vdr} one scale of {point.type} covers {dots} dot4s, too few for {point.chains} chains"
     if (words := point.rows * point.vdr) >= floats.MOST_LANE_VALUES:
         yield f"a lane would hold {words} registers of decoded weights, and has {floats.MOST_LANE_VALUES}"
+    if point.prefetch and point.target.is_amd:
+        yield "RDNA has no prefetch instruction for vector data"
+    if point.prefetch > 16:
+        yield "prefetch reaches at most 16 steps ahead"
     yield from decoders.decoding_rules(point, 4 * point.vdr)
-    yield from decoders.tuning_rules(point)
+    yield from decoders.residency_rules(point)
     yield from floats.grid_rules(point, grid(point))
 
 
@@ -78,13 +82,18 @@ def launch_ids(
 
 def defaults(problem: Problem, device: Device) -> Settings:
     """Tuned for long rows. Short ones get no more of k per step than they have."""
-    tuned = TUNED(MulMat(problem.type, problem.m, columns(problem), problem.k), device)
+    tuned = TUNED(replace(problem, n=columns(problem)), device)
     vdr, split_k = decoders.fitting_vdr(int(tuned["vdr"]), problem.k), int(tuned["split_k"])
     while split_k > 1 and problem.k < split_k * WAVE_LANES * 4 * vdr:
         split_k //= 2
     while vdr > 8 and problem.k < WAVE_LANES * 4 * vdr:
         vdr //= 2
     return {**tuned, "vdr": vdr, "split_k": split_k}
+
+
+def adapt(kernel: Kernel, problem: Problem, device: Device, given: Settings) -> Settings:
+    movable = "split_k", "waves", "rows", "resident", "vdr"
+    return floats.nearest_valid(kernel, problem, device, defaults(problem, device), given, *movable)
 
 
 def space(problem: Problem, device: Device) -> list[Axes]:
@@ -95,7 +104,7 @@ def space(problem: Problem, device: Device) -> list[Axes]:
         {"vdr": VDRS, "chains": (1, 2), "decoder": decoders.DECODER.values[: 1 + (problem.type == decoders.FP3)]},
         {"reduction": REDUCTIONS, "dot": ("dot4", "scalar")},
     ]
-    return spaces if device.target.is_amd else [*spaces, {"prefetch": decoders.PREFETCH.values}]
+    return spaces if device.target.is_amd else [*spaces, {"prefetch": (0, 1, 2)}]
 
 
 MMVQ = Kernel(
@@ -119,11 +128,12 @@ MMVQ = Kernel(
         Parameter("butterfly", ("descending", "ascending"), "lanes are summed at distances 16 to 1, or 1 to 16"),
         Parameter("dot", ("dot4", "scalar"), "the instruction, or its stand-in of four multiply-adds"),
         decoders.DECODER,
-        decoders.PREFETCH,
+        Parameter("prefetch", (0, 1, 2, 4), "steps ahead that weights are asked into the L2, on NVIDIA"),
         decoders.RESIDENT,
     ],
     constraints=constraints,
     defaults=defaults,
+    adapt=lambda *arguments: adapt(MMVQ, *arguments),
     space=space,
     tolerance=quantize.product_precision,
     launch=launch,
@@ -140,6 +150,7 @@ MMVQ_IDS = replace(
         {"m": 43, "n": 3, "k": decoders.ragged_k(type, 2300), "n_mats": 6, "n_used": 3, "b": shared}
         for shared in (False, True)
     ],
+    adapt=lambda *arguments: adapt(MMVQ_IDS, *arguments),
     launch=launch_ids,
 )
 

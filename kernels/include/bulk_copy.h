@@ -1,0 +1,85 @@
+// Copies of contiguous bytes from global memory to LDS, for kernels that fill buffers some steps ahead.
+//
+// Hopper has an engine for them. Unlike cp.async, which stalls every LDS access behind it once DRAM is saturated, it
+// holds up no wave. Elsewhere the workgroup's threads copy through registers, and the barrier that follows is the wait.
+#pragma once
+
+#include "async_copy.h"
+#include "lanes.h"
+
+namespace wb {
+
+#if WB_NVIDIA && __CUDA_ARCH__ >= 900
+constexpr bool has_bulk_copy = true;
+
+// Tracks the copies into one buffer, over any number of fillings. Addresses and sizes are multiples of 16.
+template <int kWaves>
+struct Delivery {
+    u64 state;
+
+    // By one thread, before a barrier.
+    WB_DEVICE void reset() {
+        asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(lds_address(this)), "n"(kWaves) : "memory");
+        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+    }
+
+    // `piece(i)` gives the `to`, `from` and `bytes` of copy i. The waves share the copies out.
+    template <int kCount, class Piece>
+    WB_DEVICE void start(Piece piece) {
+        constexpr int wave_copies = ceil_div(kCount, kWaves);
+        WB_NO_UNROLL
+        for (u32 own = lane_id(); own < wave_copies; own += wave_size) {
+            const u32 i = own * kWaves + wave_id() % kWaves;
+            if (i >= kCount) break;
+            const auto [to, from, bytes] = piece(i);
+            asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(lds_address(this)), "r"(bytes) : "memory");
+            asm volatile(
+                "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                    lds_address(to)),
+                "l"(from), "r"(bytes), "r"(lds_address(this))
+                : "memory");
+        }
+    }
+
+    // After the last start() of a filling.
+    WB_DEVICE void close() {
+        wave_barrier();
+        if (lane_id() == 0) asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(lds_address(this)) : "memory");
+    }
+
+    // `filling` counts from zero.
+    WB_DEVICE void await(u32 filling) {
+        asm volatile(
+            "{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1; @!done bra again; }" ::"r"(
+                lds_address(this)),
+            "r"(filling % 2)
+            : "memory");
+    }
+};
+#else
+constexpr bool has_bulk_copy = false;
+
+template <int kWaves>
+struct Delivery {
+    WB_DEVICE void reset() {}
+    WB_DEVICE void close() {}
+    WB_DEVICE void await(u32) {}
+
+    template <int kCount, class Piece>
+    WB_DEVICE void start(Piece piece) {
+        for (int i = 0; i < kCount; ++i) {
+            const auto [to, from, bytes] = piece(i);
+            for (u32 at = thread_id() * 16; at < bytes; at += kWaves * wave_size * 16)
+                store(to + at, load<Words<4> >(from + at));
+        }
+    }
+};
+#endif
+
+struct Copy {
+    u8* to;
+    const u8* from;
+    u32 bytes;
+};
+
+}  // namespace wb

@@ -1,0 +1,53 @@
+// Rows of quantized weights for lanes that each read a different row.
+//
+// NVIDIA's L1 looks up one line a cycle, so narrow loads from many rows crawl. Where there are bulk copies, each step's
+// bytes go to LDS as they lie, some steps ahead. RDNA's loads are wide at any alignment, and read the rows in place.
+#pragma once
+
+#include "bulk_copy.h"
+#include "unaligned.h"
+
+namespace wb {
+
+// kRows rows that start at multiples of kAlignment, taken kStepBytes at a time. Rows past the edge repeat the last one.
+template <int kRows, int kStepBytes, int kAlignment>
+class PackedRows {
+    // Copies start at a multiple of 16, so they need room for any skew. An odd pitch spreads the rows over the banks.
+    static constexpr u32 pieces = ceil_div(kStepBytes + 16 - kAlignment, 16), pitch = (pieces | 1) * 16;
+
+    Address first;
+    u32 stride, last_row, end;
+
+    WB_DEVICE u32 offset(u32 row, u32 step) const {
+        return first.offset + minimum(row, last_row) * stride + step * kStepBytes;
+    }
+
+public:
+    struct alignas(16) Buffer {
+        u8 bytes[has_bulk_copy ? kRows * pitch : 16];
+    };
+
+    WB_DEVICE PackedRows(const u8* weights, u32 rows, u32 stride, u32 row_bytes)
+        : first(address_of(weights)),
+          stride(stride),
+          last_row(minimum<u32>(rows, kRows) - 1),
+          end((offset(last_row, 0) + row_bytes + 15) & ~15u) {}
+
+    template <int kWaves>
+    WB_DEVICE void start(Buffer& buffer, Delivery<kWaves>& delivery, u32 step) const {
+        if constexpr (has_bulk_copy) {
+            delivery.template start<kRows>([&](u32 row) {
+                const u32 from = offset(row, step) & ~15u;
+                return Copy{buffer.bytes + row * pitch, first.base + from, minimum(16 * pieces, end - from)};
+            });
+        }
+    }
+
+    // Where a row's bytes for this step are, once the copies have landed.
+    WB_DEVICE Address row(const Buffer& buffer, u32 row, u32 step) const {
+        if constexpr (!has_bulk_copy) return {first.base, offset(row, step)};
+        return {buffer.bytes, row * pitch + (kAlignment < 16 ? offset(row, step) % 16 : 0)};
+    }
+};
+
+}  // namespace wb

@@ -1,0 +1,221 @@
+// Quantized weights times f16 activations, with the weights decoded straight into the matrix unit's registers.
+//
+// mmq's integer sums must be scaled every 16 or 32 values of k, which takes longer than the products, and its weights
+// pass through LDS once decoded. Here a weight takes its scale with it into f16, so the order of k is free: each lane
+// decodes whole slices of its own rows, and reads the activations that go with them.
+//
+// A workgroup owns TILE_M rows by TILE_N columns, and walks along k by TILE_K, which TEAMS teams of waves share.
+#include "formats.h"
+#include "matrix.h"
+#include "packed_rows.h"
+#include "prefetch.h"
+#include "shape.h"
+#include "split_k.h"
+
+#ifndef EARLY
+#define EARLY 8
+#endif
+using namespace wb;
+
+using Format = formats::FORMAT;
+using Unit = Mma<f16>::Unit;
+
+constexpr int threads = WAVES * wave_size, team_waves = WAVES / TEAMS, wave_m = TILE_M / team_waves;
+constexpr int slice_values = 4 * VDR, slice_runs = slice_values / run_values;
+constexpr int turns = TILE_K / slice_values / Unit::k_groups / TEAMS;  // slices that a lane takes of a row at a step
+constexpr int tiling_threads = 256;
+constexpr int step_bytes = TILE_K / Format::block_values * Format::block_bytes;
+
+using Sums = WaveSums<Mma<f16>, TILE_N, wave_m>;
+using WeightRows = PackedRows<TILE_M, step_bytes, alignment_of(Format::block_bytes)>;
+using ActivationTile = LdsTile<f16, TILE_N, TILE_K, PAD>;
+
+struct Tiles {
+    ActivationTile activations;
+    WeightRows::Buffer weights;
+};
+
+union Lds {
+    Tiles tiles[BUFFERS];
+    TeamSums<TEAMS, team_waves * wave_size, Sums::Values::size> team_sums;
+};
+
+// Where the 8 activations from k on lie in a tile's row: next to those that the row's other lanes read at the same
+// time.
+WB_DEVICE u32 place(u32 slice, u32 eighth) {
+    return (slice / Unit::k_groups * (slice_values / 8) + eighth) * Unit::k_groups * 8 + slice % Unit::k_groups * 8;
+}
+
+// A run of one row, cut as the instructions take it.
+constexpr int parts = run_values / 2 / Unit::words;
+using Halves = Vec<Words<Unit::words>, parts>;
+
+// Format::f16_gain times the weights. A byte under the exponent of 1024 is the f16 1024 + byte, with no conversion.
+WB_DEVICE Halves to_halves(const Run& run) {
+    constexpr bool is_signed = Format::zero == 0 && !Format::has_minimum;
+    constexpr u32 exponent = 0x64, zero = (exponent << 8 | (is_signed ? 128 : Format::zero)) * 0x10001;
+    const f16x2 scale = to_f16x2(run.scale * Format::f16_gain, run.scale * Format::f16_gain),
+                offset = to_f16x2(-run.minimum, -run.minimum);
+    Vec<f16x2, run_values / 2> pairs;
+    WB_UNROLL
+    for (int i = 0; i < pairs.size; ++i) {
+        const u32 codes = run.codes[i / 2] ^ (is_signed ? each_byte(128) : 0);
+        const f16x2 levels = f16x2{widen_bytes(codes, i % 2, exponent)} - f16x2{zero};
+        pairs[i] = Format::has_minimum ? multiply_add(levels, scale, offset) : levels * scale;
+    }
+    return bit_cast<Halves>(pairs);
+}
+
+// An operand for each part, from the run of each line that `line_run(line)` gives.
+template <class Operand, class LineRun>
+WB_DEVICE void by_parts(Operand (&operands)[parts], LineRun line_run) {
+    WB_UNROLL
+    for (int line = 0; line < Operand::size; ++line) {
+        const Halves run = line_run(line);
+        WB_UNROLL
+        for (int part = 0; part < parts; ++part) operands[part][line] = run[part];
+    }
+}
+
+// Adds the products of one slice for each lane. `row_at(row)` is the address of a row of the wave's, at this step.
+template <class RowAt>
+WB_DEVICE void add_slices(Sums& sums, const ActivationTile& activations, RowAt row_at, u32 slice, u32 last_slice) {
+    const u32 own = RAGGED_K ? minimum(slice, last_slice) : slice;  // past k, the activations are zero
+    Slice<Format, slice_runs> packed[Sums::b_fragments][Unit::b_lines];
+    WB_UNROLL
+    for (int i = 0; i < Sums::b_fragments * Unit::b_lines; ++i) {
+        packed[i / Unit::b_lines][i % Unit::b_lines] = {
+            row_at(i / Unit::b_lines * fragment + Unit::b_row(i % Unit::b_lines)), own};
+    }
+
+    WB_UNROLL
+    for (int run = 0; run < slice_runs; ++run) {
+        Vec<Words<Unit::words>, Unit::b_lines> w[Sums::b_fragments][parts];
+        WB_UNROLL
+        for (int j = 0; j < Sums::b_fragments; ++j) {
+            by_parts(w[j], [&](int line) { return to_halves(packed[j][line].decode(own, run)); });
+        }
+        WB_UNROLL
+        for (int i = 0; i < Sums::a_fragments; ++i) {
+            Vec<Words<Unit::words>, Unit::a_lines> x[parts];
+            by_parts(x, [&](int line) {
+                const auto eight = [&](int which) {
+                    return activations.read_below<fragment, Words<4>>(i * fragment, Unit::a_row(line),
+                                                                      place(slice, 2 * run + which));
+                };
+                return bit_cast<Halves>(Vec<Words<4>, 2>{eight(0), eight(1)});
+            });
+            WB_UNROLL
+            for (int each = 0; each < parts * Sums::b_fragments; ++each) {
+                const int part = each / Sums::b_fragments, j = each % Sums::b_fragments;
+                Unit::multiply(sums.sums[i][j], x[part], w[j][part]);
+            }
+        }
+    }
+}
+
+// The first launch: f32 activations to f16, as tiles[batch][column / TILE_N][k / TILE_K] that are ready for LDS.
+// Values past k are zeros.
+WB_KERNEL(tiling_threads)
+void tile_activations(const u8* activations, ActivationTile* tiles, Shape shape) {
+    release_next_launch();
+    const u32 column = workgroup_x(), k = (workgroup_y() * tiling_threads + thread_id()) * 8,
+              steps = ceil_div<u32>(shape.k, TILE_K);
+    activations += shape.offsets(workgroup_z()).activations + (column * shape.activations.row + k * 4);
+    if (k < shape.k) prefetch_line(activations);
+    await_previous_launch();
+    if (k >= steps * TILE_K) return;
+    const auto values = k < shape.k ? load<Vec<f32, 8>>(activations) : Vec<f32, 8>{};
+    tiles += u64(workgroup_z() * ceil_div<u32>(shape.n, TILE_N) + column / TILE_N) * steps + k / TILE_K;
+    tiles->write(column % TILE_N, place(k % TILE_K / slice_values, k % slice_values / 8), convert<f16>(values));
+}
+
+WB_KERNEL_RESIDENT(threads + LOADERS * wave_size, RESIDENT)
+void mmqf(const u8* weights, const ActivationTile* activations, f32* output, u8* partials, u32* arrivals, Shape shape) {
+    Lds& lds = workgroup_lds<Lds>();
+    const u32 batch = workgroup_z() / SPLIT_K, split = workgroup_z() % SPLIT_K;
+    const u32 first_row = workgroup_y() * TILE_M, rows = shape.m - first_row;
+    const u32 first_column = workgroup_x() * TILE_N, columns = shape.n - first_column;
+    const u32 steps = ceil_div<u32>(shape.k, TILE_K), first = split * steps / SPLIT_K,
+              end = (split + 1) * steps / SPLIT_K;
+    const u32 wave_row = wave_id() % team_waves * wave_m, team = wave_id() / team_waves;
+    const BatchOffsets at = shape.offsets(batch);
+    const WeightRows w(weights + at.weights + first_row * shape.weights.row, rows, shape.weights.row,
+                       shape.k / Format::block_values * Format::block_bytes);
+    activations += u64(batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * steps;
+
+    __shared__ Delivery<LOADERS ? LOADERS : WAVES> deliveries[BUFFERS];
+    __shared__ Delivery<WAVES> returns[BUFFERS];
+    const bool loads = !LOADERS || wave_id() >= WAVES;
+    const auto buffer = [&](u32 step) { return (step - first) % BUFFERS; };
+    const auto start_weights = [&](u32 step) {
+        w.start(lds.tiles[buffer(step)].weights, deliveries[buffer(step)], step);
+    };
+    const auto start_activations = [&](u32 step) {
+        // Columns past the edge keep whatever LDS held, and are not stored.
+        const u32 bytes =
+            has_bulk_copy ? minimum<u32>(columns, TILE_N) * ActivationTile::row_bytes : sizeof(ActivationTile);
+        deliveries[buffer(step)].start<1>(
+            [&](u32) { return Copy{lds.tiles[buffer(step)].activations.bytes, activations[step].bytes, bytes}; });
+        deliveries[buffer(step)].close();
+    };
+    if (thread_id() < BUFFERS) deliveries[thread_id()].reset(), returns[thread_id()].reset();
+    barrier();
+
+    // The weights do not depend on the launch before, so their first steps arrive while it finishes.
+    const u32 primed = minimum(first + BUFFERS - !LOADERS, end), early = minimum(first + EARLY, primed);
+    WB_NO_UNROLL
+    for (u32 step = first; loads && step < early; ++step) start_weights(step);
+    Format::prepare<threads + LOADERS * wave_size>();
+    await_previous_launch();
+#if RELEASE == 0
+    release_next_launch();
+#endif
+    WB_NO_UNROLL
+    for (u32 step = first; loads && step < primed; ++step) {
+        if (step >= early) start_weights(step);
+        start_activations(step);
+    }
+
+    if (LOADERS && loads) {
+        WB_NO_UNROLL
+        for (u32 step = primed; step < end; ++step) {
+            returns[buffer(step)].await((step - first) / BUFFERS - 1);
+            start_weights(step), start_activations(step);
+        }
+        return;
+    }
+    Sums sums;
+    WB_NO_UNROLL
+    for (u32 step = first; step < end; ++step) {
+        if (!LOADERS) barrier();  // the last step's buffer is free
+        if (!LOADERS && step + BUFFERS - 1 < end)
+            start_weights(step + BUFFERS - 1), start_activations(step + BUFFERS - 1);
+        deliveries[buffer(step)].await((step - first) / BUFFERS);
+
+        const Tiles& tiles = lds.tiles[buffer(step)];
+        WB_NO_UNROLL
+        for (u32 turn = 0; turn < turns; ++turn) {
+            add_slices(
+                sums, tiles.activations, [&](u32 row) { return w.row(tiles.weights, wave_row + row, step); },
+                (team * turns + turn) * Unit::k_groups + Unit::k_group(), (shape.k - step * TILE_K) / slice_values - 1);
+        }
+        if (LOADERS) returns[buffer(step)].close();
+    }
+#if RELEASE == 1
+    release_next_launch();
+#endif
+
+    auto values = sums.values();
+    WB_UNROLL
+    for (int i = 0; i < values.size; ++i) values[i] /= Format::f16_gain;
+    if (TEAMS > 1) barrier();  // the teams' sums take the tiles' place
+    lds.team_sums.add_up(values);
+    const u32 tile =
+        (batch * ceil_div<u32>(shape.m, TILE_M) + workgroup_y()) * ceil_div<u32>(shape.n, TILE_N) + workgroup_x();
+    if (SplitK{partials, arrivals}.add_up<SPLIT_K, team_waves * wave_size>(values, tile, split)) {
+        Sums::write(values, columns, rows - wave_row, [&](u32 column) {
+            return output + at.output + ((first_column + column) * shape.m + first_row + wave_row);
+        });
+    }
+}

@@ -1,0 +1,150 @@
+"""mmqf: quantized weights, decoded to f16 in registers, times f16 activations."""
+
+from collections.abc import Iterator
+from math import gcd
+
+import numpy as np
+
+from workbench.catalog.builtin import decoders, floats
+from workbench.catalog.builtin.floats import FRAGMENT, ceil_div
+from workbench.catalog.builtin.shape import shape_of
+from workbench.catalog.kernel import Axes, Kernel, Settings
+from workbench.catalog.parameters import Parameter
+from workbench.catalog.point import Point, Precision
+from workbench.devices import Device, Target
+from workbench.devices.targets import WAVE_LANES
+from workbench.launch import Launch
+from workbench.ops import MulMat, Problem
+from workbench.paths import KERNELS as SOURCES
+
+TUNED = floats.tuned("mmqf")
+PIECE_BYTES = 16
+TILING_THREADS, TILING_VALUES = 256, 2048
+
+
+def has_bulk_copy(target: Target) -> bool:
+    return not target.is_amd and int(target.name.removeprefix("sm_")) >= 90
+
+
+def lanes_per_row(point: Point) -> int:
+    """The matrix unit's `k_groups`."""
+    return {"NVIDIA": 4, "RDNA4": 2}.get(point.target.generation, 1)
+
+
+def activation_tile_bytes(point: Point) -> int:
+    return point.tile_n * (2 * point.tile_k + point.pad)
+
+
+def lds_bytes(point: Point) -> int:
+    """sizeof(Lds) in mmqf.hip."""
+    weights = PIECE_BYTES
+    if has_bulk_copy(point.target):
+        skew = PIECE_BYTES - gcd(point.format.block_bytes, PIECE_BYTES)
+        weights *= point.tile_m * (ceil_div(point.format.row_bytes(point.tile_k) + skew, PIECE_BYTES) | 1)
+    tiles = weights + activation_tile_bytes(point)
+    return max(point.buffers * tiles, (point.teams - 1) * point.tile_m * point.tile_n * 4)
+
+
+def grid(point: Point) -> tuple[int, int, int]:
+    return ceil_div(point.n, point.tile_n), ceil_div(point.m, point.tile_m), point.batches * point.split_k
+
+
+def constraints(point: Point) -> Iterator[str]:
+    yield from floats.workgroup_rules(point)
+    yield from floats.whole_fragments(point, "tile_m", "tile_n")
+    yield from floats.powers_of_two(point, "tile_k", "teams")
+    yield from floats.one_of(point, "vdr", (8, 16, 32))
+    if point.buffers < 2:
+        yield "one buffer is filled while another is read, so there must be at least 2"
+    if point.teams > point.waves or point.tile_m * point.teams % (point.waves * FRAGMENT):
+        yield f"{point.waves} waves in {point.teams} teams cannot share {point.tile_m} rows in whole fragments"
+    if point.tile_k < (least := max(point.format.block_values, point.teams * lanes_per_row(point) * 4 * point.vdr)):
+        yield f"tile_k must be at least {least}: a whole block, and a slice for each lane of each team"
+    if point.pad % PIECE_BYTES:
+        yield f"pad must be a multiple of {PIECE_BYTES} bytes, which activations are copied at a time"
+    if (sums := point.tile_m * point.tile_n * point.teams // (point.waves * WAVE_LANES)) >= floats.MOST_LANE_VALUES:
+        yield f"a lane would hold {sums} sums, and has {floats.MOST_LANE_VALUES} registers"
+    yield from floats.lds_rules(point, lds_bytes(point) + decoders.grid_bytes(point.type), splits=True)
+    yield from decoders.decoding_rules(point, 4 * point.vdr)
+    yield from decoders.residency_rules(point)
+    yield from floats.grid_rules(point, grid(point))
+
+
+def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: np.ndarray) -> list[Launch]:
+    problem = point.problem
+    assert isinstance(problem, MulMat)
+    code = {
+        name: decoders.compiled(point, name, {"RAGGED_K": point.k % point.tile_k != 0})
+        for name in ("tile_activations", "mmqf")
+    }
+    shape, steps = shape_of(problem), ceil_div(point.k, point.tile_k)
+    tiles = np.zeros((point.batches, ceil_div(point.n, point.tile_n), steps, activation_tile_bytes(point)), np.uint8)
+    tiling_grid = point.n, ceil_div(steps * point.tile_k, TILING_VALUES), point.batches
+    conversion = Launch(
+        code["tile_activations"], tiling_grid, TILING_THREADS, [activations, tiles, shape], overlaps_previous=True
+    )
+    x, y, z = grid(point)
+    partials = floats.split_k_buffers(point.split_k, (x, y, point.batches), point.tile_m * point.tile_n)
+    product = Launch(
+        code["mmqf"],
+        (x, y, z),
+        (point.waves + point.loaders) * WAVE_LANES,
+        [weights, tiles, output, *partials, shape],
+        lds_bytes=floats.dynamic_lds(point, lds_bytes(point)),
+        cooperating=(2,) if point.split_k > 1 else (),
+        overlaps_previous=True,
+    )
+    return [conversion, product]
+
+
+def precision(point: Point) -> Precision:
+    """A weight and its scale are each rounded to f16. A minimum is too, and cancels much of what it is taken from."""
+    roundings = 10 if point.type in decoders.WITH_MINIMUM else 2
+    return Precision(roundings * decoders.F16_ROUNDING_NMSE + (point.k / 16 * 2.0**-23) ** 2, "f16")
+
+
+def defaults(problem: Problem, device: Device) -> Settings:
+    tuned = floats.with_useful_split(TUNED(problem, device), problem, device)
+    return {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
+
+
+def space(problem: Problem, device: Device) -> list[Axes]:
+    """Layouts, tiles and the remaining choices in turn, each around the default."""
+    return [
+        {"pad": (0, 16, 32, 64)},
+        {"tile_m": (64, 128, 256), "waves": (4, 8, 16), "teams": (1, 2), "split_k": (4, 8)},
+        {"vdr": (8, 16), "buffers": (2, 3, 4)},
+    ]
+
+
+MMQF = Kernel(
+    name="mmqf",
+    summary="Quantized weights, decoded to f16 in registers, times a batch: mmq's rival from a few columns up",
+    source=SOURCES / "mmqf.hip",
+    op=MulMat,
+    types=decoders.TYPES,
+    shape={**floats.LLAMA_3_8B, "n": 16},
+    check_shapes=lambda type: [
+        {"m": 150, "n": 13, "k": decoders.ragged_k(type, 2200), "bs": (1, 2), "nr": (2, 1), "per": (0, 2, 1, 3)},
+    ],
+    parameters=[
+        Parameter("tile_m", (32, 64, 128, 256), "rows of weights per workgroup"),
+        Parameter("tile_n", (16, 32, 64, 128), "columns of activations per workgroup"),
+        Parameter("tile_k", (256, 512, 1024), "values of k per step"),
+        Parameter("waves", (2, 4, 8, 16), "waves per workgroup"),
+        Parameter("teams", (1, 2, 4, 8), "teams of waves that share a step's k"),
+        Parameter("loaders", (0, 1, 2, 4), "further waves that only start bulk copies, on Hopper"),
+        floats.SPLIT_K,
+        Parameter("vdr", (8, 16, 32), "words, of four consecutive weights each, that a lane decodes at a time"),
+        Parameter("buffers", (2, 3, 4, 6), "copies of the tiles in LDS; more than 2 helps only NVIDIA's copies"),
+        floats.PAD,
+        decoders.RESIDENT,
+    ],
+    constraints=constraints,
+    defaults=defaults,
+    space=space,
+    tolerance=precision,
+    launch=launch,
+)
+
+KERNELS = (MMQF,)
