@@ -20,7 +20,8 @@ FIRST_TEMPORARY = 256
 
 REGION_SHIFT, REGION_START = 37, 1 << 36
 MOST_REGIONS = 1 << (48 - REGION_SHIFT)  # a buffer resource holds 48 bits of address
-NULL_REGION, LDS_REGION, SCRATCH_REGION, CODE_REGION, KERNARG_REGION, DISPATCH_REGION, FIRST_BUFFER_REGION = range(7)
+NULL_REGION, LDS_REGION, SCRATCH_REGION, HOST_REGION = range(4)  # these hold no bytes
+CODE_REGION, KERNARG_REGION, DISPATCH_REGION, FIRST_BUFFER_REGION = range(4, 8)
 
 
 def region_address(region: int) -> int:
@@ -44,6 +45,7 @@ class Cause(IntEnum):
     BUDGET = 13
     UNSUPPORTED = 14
     TRAP = 15
+    HOST_CALL = 16
 
 
 def _struct(**fields: object) -> np.dtype:

@@ -38,6 +38,11 @@ DESCRIPTIONS = {
         "was still running when its workgroup passed {budget:,} instructions; if it does end, raise `budget`",
     ),
 }
+STOPS = {
+    Cause.TRAP: "a failed assertion, a trap, or a stub that has no code for this target",
+    Cause.HOST_CALL: "it calls on the runtime, which is not emulated, for printf, malloc or a grid-wide barrier; "
+    "failed assertions and ggml's stubs print before they abort",
+}
 OWN_REGIONS = {
     abi.CODE_REGION: "the code object, with its constant tables and __device__ variables",
     abi.KERNARG_REGION: "the kernel's arguments",
@@ -50,7 +55,7 @@ class UnsupportedInstruction(WorkbenchError):
 
 
 class KernelTrap(WorkbenchError):
-    """The kernel aborted itself."""
+    """The kernel aborted itself, or asked for a service of the runtime."""
 
 
 @dataclass(frozen=True)
@@ -90,12 +95,11 @@ def describe(machine: Machine) -> list[Fault]:
                 f"the emulator does not implement {objection}: `{instruction.text}` at {where} "
                 f"of {launch.kernel.name} for {program.target}"
             )
-        if cause == Cause.TRAP:
+        if cause in STOPS:
             if faults:  # they are the likelier cause
                 break
             raise KernelTrap(
-                f"{launch.kernel.name} aborted at {where} in workgroup {x, y, z} on {program.target}: a failed "
-                "assertion, a trap, or a stub that has no code for this target"
+                f"{launch.kernel.name} stopped at {where} in workgroup {x, y, z} on {program.target}: {STOPS[cause]}"
             )
         kind, template = DESCRIPTIONS[cause]
         address, wave, lane, other = (int(record[name]) for name in ("address", "wave", "lane", "other_row"))

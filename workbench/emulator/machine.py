@@ -17,6 +17,7 @@ DYNAMIC_STACK_BYTES = 16384  # per lane, for a kernel that recurses
 MOST_SCRATCH_BYTES = 128 << 20  # per workgroup
 MOST_CODE_OBJECT_BYTES = 1 << 31
 MOST_RDNA4_GRID_YZ = 1 << 16  # the two share a register
+HOST_SERVICES = ("hidden_hostcall_buffer", "hidden_printf_buffer", "hidden_heap_v1", "hidden_multigrid_sync_arg")
 KERNARG_PADDING = 64  # compilers read arguments in wide, aligned loads
 
 
@@ -87,11 +88,7 @@ class Machine:
             )
         self._scratch = np.zeros(self.scratch_bytes * lanes, np.uint8)
 
-        addresses = {
-            id(buffer): abi.region_address(region) for region, buffer in enumerate(buffers, abi.FIRST_BUFFER_REGION)
-        }
-        arguments = launch.pack(lambda buffer: addresses[id(buffer)], hidden=True) + bytes(KERNARG_PADDING)
-        constants = [np.frombuffer(data, np.uint8) for data in (arguments, self._dispatch_packet())]
+        constants = [np.frombuffer(data, np.uint8) for data in (self._arguments(), self._dispatch_packet())]
         self._memory = [*[np.zeros(0, np.uint8)] * abi.CODE_REGION, _load_image(kernel.code), *constants, *buffers]
         self._pages = [np.zeros(array.nbytes // abi.PAGE_BYTES + 1, abi.PAGE) for array in self._memory]
         self.regions = np.array(
@@ -101,6 +98,14 @@ class Machine:
             ],
             abi.REGION,
         )
+
+    def _arguments(self) -> bytes:
+        regions = {id(buffer): region for region, buffer in enumerate(self.launch.buffers, abi.FIRST_BUFFER_REGION)}
+        segment = bytearray(self.launch.pack(lambda buffer: abi.region_address(regions[id(buffer)]), hidden=True))
+        for slot in self.launch.kernel.arguments:
+            if slot.kind in HOST_SERVICES:
+                segment[slot.offset : slot.offset + slot.size] = struct.pack("<Q", abi.region_address(abi.HOST_REGION))
+        return bytes(segment) + bytes(KERNARG_PADDING)
 
     def _dispatch_packet(self) -> bytes:
         launch = self.launch

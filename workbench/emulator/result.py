@@ -62,11 +62,21 @@ class Run:
         columns = ["line", "instruction", "cycles", "conflict_cycles", "executions", "misaligned", "address", "file"]
         return used[columns].reset_index(drop=True)
 
-    def lines(self, inner: bool = False) -> "pd.DataFrame":
-        """A row for each source line that ran: the kernel's own lines or, if `inner`, those of inlined functions."""
+    def executed(self, inner: bool = False) -> "pd.DataFrame":
+        """The rows of `profile` that ran, under the source lines that `lines` lists."""
         from workbench.emulator.explain import tables
 
-        return tables.by_line(self.profile, inner)
+        return tables.placed(self.launch.kernel.code, self.profile, inner)
+
+    def lines(self, inner: bool = False) -> "pd.DataFrame":
+        """A row for each source line that ran.
+
+        These are the kernel's own or, where one inlined call is nearly all of it, that function's. With `inner`, they
+        are the innermost lines of every inlined function.
+        """
+        from workbench.emulator.explain import tables
+
+        return tables.by_line(self.executed(inner))
 
     def listing(self, *, isa: bool = True, inner: bool = False, line: int | None = None) -> str:
         """Source and instructions side by side, with executions, LDS conflicts and wasted cache-line bytes."""
@@ -90,14 +100,10 @@ class Run:
 
     def conflicts(self, most: int = 3) -> list[tuple[str, LdsAccess]]:
         """The source lines that lose most cycles to bank conflicts, each with its worst instruction."""
-        conflicted = self.lds[self.lds["conflict_cycles"] > 0]
-        lines = sorted(
-            conflicted.groupby(["file", "line"], dropna=False), key=lambda line: -line[1]["conflict_cycles"].sum()
-        )
-        return [
-            (text.place(*place), self.lds_access(rows.loc[rows["conflict_cycles"].idxmax(), "address"]))
-            for place, rows in lines[:most]
-        ]
+        conflicted = self.executed().query("lds_conflict_cycles > 0").set_index("address")
+        lines = conflicted.groupby(["file", "line"], dropna=False)["lds_conflict_cycles"]
+        worst = sorted(lines, key=lambda line: -line[1].sum())[:most]
+        return [(text.place(*place), self.lds_access(cycles.idxmax())) for place, cycles in worst]
 
     @cached_property
     def _accesses(self) -> dict[int, LdsAccess]:

@@ -65,9 +65,8 @@ def command(
     if format is Format.table:
         print(printable(text.explanation(run, isa=isa, inner=inner, line=line, fragments=fragments)))
     else:
-        table = run.profile if isa else lines
-        column = "inner_line" if isa and inner else "line"
-        print_table(table if line is None else table[table[column] == line], format, MAIN_COLUMNS)
+        table = run.executed(inner) if isa else lines
+        print_table(table if line is None else table.query(f"line == {line}"), format, MAIN_COLUMNS)
     note(f"{point}: {evaluation.row['status']}" + ("" if evaluation.ok else f", {evaluation.row['reason']}"))
     if not evaluation.ok:
         raise typer.Exit(1)

@@ -101,6 +101,21 @@ VECTOR(f64, v_rcp_f64, f64 a) { return 1 / a; }
 VECTOR(f64, v_sqrt_f64, f64 a) { return square_root(a); }
 VECTOR(f64, v_rsq_f64, f64 a) { return 1 / square_root(a); }
 
+// Double-precision sin and cos reduce a large angle with 53-bit segments of 2 / pi, of which the hardware has 1201
+// bits.
+constexpr u64 TWO_OVER_PI[] = {0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,
+                               0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484,
+                               0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f,
+                               0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b,
+                               0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab};
+VECTOR(f64, v_trig_preop_f64, f64 angle, u32 segment) {
+    int exponent = as<u64>(magnitude(angle)) >> 52, first = segment % 32 * 53 + max(exponent - 1077, 0);
+    u64 digits = 0;
+    for (int bit = first; bit < first + 53; ++bit)
+        digits = digits << 1 | (bit < 1201 && TWO_OVER_PI[bit / 64] << bit % 64 >> 63);
+    return scaled(digits, (exponent >= 1968 ? 128 : 0) - 53 - first);
+}
+
 // Division scales its operands away from both ends of the range, and flags a quotient that must be scaled back.
 template <class T>
 struct Division {

@@ -89,7 +89,7 @@ struct Page {
 constexpr int REGION_SHIFT = 37;
 constexpr u64 REGION_START = 1ul << 36;
 constexpr u64 region_address(u64 region) { return (region << REGION_SHIFT) + REGION_START; }
-enum : u32 { NULL_REGION, LDS_REGION, SCRATCH_REGION, CODE_REGION };
+enum : u32 { NULL_REGION, LDS_REGION, SCRATCH_REGION, HOST_REGION, CODE_REGION };
 struct Region {
     u8* data;
     u64 size;
@@ -115,6 +115,7 @@ enum Cause : u32 {
     BUDGET,
     UNSUPPORTED,
     TRAP,
+    HOST_CALL,
 };
 struct Fault {
     u64 address;

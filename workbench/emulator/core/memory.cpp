@@ -95,6 +95,7 @@ void access_global(Wave& w, Instruction& i, u64 start, Access& access) {
     Machine& m = *w.machine;
     auto [index, offset] = locate(m, start);
     Region& region = m.regions[index];
+    if (index == HOST_REGION) return stop(w, i, HOST_CALL);
     bool writes = direction(i) != LOAD;
     u64 size = offset > region.size || (writes && !region.writable) ? 0 : region.size - offset;
     if (u32 outside = drop_outside(access, i.width, size)) {
@@ -220,6 +221,7 @@ INSTRUCTION(s_load) {
     address &= ~u64(min<u32>(i.width, 4) - 1);
     auto [index, offset] = locate(m, address);
     Region& region = m.regions[index];
+    if (index == HOST_REGION) return stop(w, i, HOST_CALL);
     u32 available = offset < region.size ? min<u64>(region.size - offset, i.width) : 0;
     bool widened = address % i.width == 0 && (i.width == 4 ? available > 0 : available > i.width / 2u);
     if (available < i.width && !widened) report(w, i, GLOBAL_READ, max(first_one(w.exec()), 0), address);

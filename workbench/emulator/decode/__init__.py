@@ -43,7 +43,7 @@ def _lower(text: str, encoding: bytes, target: Target) -> list[Step]:
     if text.startswith(("ds_", "global_", "flat_", "scratch_", "buffer_", "s_load_")):
         steps = [memory.lower(statement, encoding, target)]
     elif text.startswith("v_"):
-        steps = alu.lower_vector(statement)
+        steps = alu.lower_vector(statement, target)
     elif text.startswith("s_"):
         steps = [alu.lower_scalar(statement)]
     else:

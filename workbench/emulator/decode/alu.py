@@ -3,12 +3,15 @@
 import re
 from dataclasses import replace
 
+from workbench.devices import Target
 from workbench.emulator.decode import exchange
 from workbench.emulator.decode.names import canonical
 from workbench.emulator.decode.syntax import (
     ABSENT,
     EXEC,
+    FLOAT,
     HALF,
+    INTEGER,
     NEGATE,
     PRESERVE,
     SIGNED,
@@ -45,12 +48,16 @@ def lower_scalar(statement: Statement) -> Step:
     return Step(name, dst, [*sources, dst] if accumulates else sources)
 
 
-def lower_vector(statement: Statement) -> list[Step]:
-    if statement.name == "v_swap_b32" or statement.name == "v_swap_b16":
+def lower_vector(statement: Statement, target: Target) -> list[Step]:
+    if statement.name in ("v_swap_b32", "v_swap_b16"):
         first, second = statement.operands
         move = statement.name.replace("swap", "mov")
         return _simultaneously(Step(move, first, [second]), Step(move, second, [first]))
     step = _operation(statement)
+    if statement.name == "v_pk_fmac_f16" and target.generation != "RDNA2":  # it alone repeats an inline constant
+        step.sources = [
+            source._replace(high_shift=0) if source.kind in (INTEGER, FLOAT) else source for source in step.sources
+        ]
     if step.handler.startswith("v_permlane"):
         return [exchange.permlane(step, statement)]
     if step.handler.startswith(("v_pk_", "v_dot", "v_wmma", "v_fma_mix")):

@@ -73,7 +73,7 @@ class LdsAccess:
 
     def services(self, layout: Layout | None = None) -> Iterator[Service]:
         """Phases are numbered on through a 2addr instruction's second address."""
-        start = self._tile_start()
+        start = self.tile_start
         for phase, (addresses, lanes) in enumerate(product(self.addresses, self.phases)):
             queues: dict[int, list[int]] = {}
             for lane in lanes:
@@ -144,10 +144,17 @@ class LdsAccess:
                 best, fewest = layout, cycles
         if best is None:
             return None
-        tile = range(self._tile_start(), self.span.stop)
+        tile = range(self.tile_start, self.span.stop)
         return Remedy(best, fewest, sum(replace(other, span=tile).cycles_under(best) for other in self.neighbours))
 
-    def _tile_start(self) -> int:
+    @property
+    def row_bytes(self) -> int:
+        """The likeliest length of the tile's rows."""
+        return self._likely_rows()[0]
+
+    @property
+    def tile_start(self) -> int:
+        """The lowest byte that this instruction or a neighbour touched."""
         return min(access.span.start for access in (self, *self.neighbours))
 
     def _likely_rows(self) -> list[int]:

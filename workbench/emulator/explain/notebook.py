@@ -36,13 +36,14 @@ def run_html(run: "Run") -> str:
         )
         isa = "".join(f'<div class="row">{row}</div>' for row in rows)
         lines.append(f'<details><summary class="row">{summary}</summary>{isa}</details>')
-    advice = "".join(
-        f"<p><b>{escape(where)}</b> <code>{escape(access.instruction)}</code>: {'; or '.join(text.advice(access))}.</p>"
+    advice = (
+        f"<p><b>{escape(where)}</b> <code>{escape(access.instruction)}</code>: "
+        f"{access.cycles} cycles, where {access.least_cycles} would do<br>{'<br>'.join(text.advice(access))}</p>"
         for where, access in run.conflicts()
     )
     return (
-        f'<div class="wb-run">{STYLE}<p><b>{escape(text.headline(run))}</b><br>{totals}{"" if faults else " · no faults"}</p>{faults}'
-        f'<div class="row head">{head}</div><div class="lines">{"".join(lines)}</div>{advice}</div>'
+        f'<div class="wb-run">{STYLE}<p><b>{escape(text.headline(run))}</b><br>{totals}</p>{faults or "<p>no faults</p>"}'
+        f'<div class="row head">{head}</div><div class="lines">{"".join(lines)}</div>{"".join(advice)}</div>'
     )
 
 

@@ -1,7 +1,9 @@
 """A run's counts by instruction and by source line."""
 
 import linecache
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 
 from workbench.binary import CodeObject, Instruction
 
+NEARLY_ALL = 0.85
 COUNTED = (
     "valu_cycles",
     "lds_cycles",
@@ -38,11 +41,34 @@ def by_instruction(
     )
 
 
-def by_line(profile: pd.DataFrame, inner: bool) -> pd.DataFrame:
-    """Instructions that have no line share the last row."""
-    if inner:
-        profile = profile.assign(file=profile["inner_file"], line=profile["inner_line"])
-    groups = profile[profile["executions"] > 0].groupby(["file", "line"], dropna=False)
+def placed(code: CodeObject, profile: pd.DataFrame, inner: bool) -> pd.DataFrame:
+    """The instructions that ran, with `file` and `line` as a listing shows them.
+
+    Those are the innermost, or else the kernel's own, stepping into any inlined call that is nearly all of the kernel.
+    """
+    ran = profile[profile["executions"] > 0]
+    chains = [code.call_chain(address) for address in ran["address"]]
+    outer: tuple[tuple[str, int], ...] = ()
+    while not inner:
+        calls: Counter[tuple[tuple[str, int], ...]] = Counter()
+        for chain, executions in zip(chains, ran["executions"], strict=True):
+            if chain[: len(outer)] == outer and len(chain) > len(outer) + 1:
+                calls[chain[: len(outer) + 1]] += executions
+        if not calls or max(calls.values()) < NEARLY_ALL * ran["executions"].sum():
+            break
+        ((outer, _),) = calls.most_common(1)
+
+    def shown(chain: tuple[tuple[str, int], ...]) -> tuple[str | None, int | None]:
+        beyond = (frame for frame, entered in zip_longest(chain, outer) if frame and frame != entered)
+        return (None, None) if not chain else chain[-1] if inner else next(beyond, chain[-1])
+
+    places = [shown(chain) for chain in chains]
+    return ran.assign(file=[file for file, _ in places], line=pd.array([line for _, line in places], "Int64"))
+
+
+def by_line(instructions: pd.DataFrame) -> pd.DataFrame:
+    """Those that have no line share the last row."""
+    groups = instructions.groupby(["file", "line"], dropna=False)
     totals = groups.agg(
         executions=("executions", "max"),
         instructions=("executions", "sum"),

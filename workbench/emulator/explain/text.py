@@ -23,7 +23,7 @@ HEADINGS = {
     "wasted_bytes": "wasted B",
 }
 SOURCE_WIDTH = 64
-MOST_CYCLES_DRAWN = 8
+MOST_ROWS_DRAWN, MOST_CYCLES_DRAWN = 16, 8
 
 
 def headline(run: "Run") -> str:
@@ -76,7 +76,7 @@ def explanation(run: "Run", *, isa: bool, inner: bool, line: int | None, fragmen
     if line is None:
         sections += [f"{where}: {access}" for where, access in run.conflicts()]
     else:
-        on_line = run.profile[run.profile["inner_line" if inner else "line"] == line]
+        on_line = run.executed(inner).query(f"line == {line}")
         accesses = [run.lds_access(address) for address in on_line["address"] if address in run.lds_addresses]
         patterns = {(access.kind, access.width, access.cycles): access for access in reversed(accesses)}
         sections += map(str, reversed(patterns.values()))
@@ -97,8 +97,7 @@ def _fragments(run: "Run") -> list[str]:
 
 
 def lines_with_instructions(run: "Run", inner: bool = False) -> Iterator[tuple[Any, "pd.DataFrame"]]:
-    executed = run.profile[run.profile["executions"] > 0]
-    groups = executed.groupby(["inner_file", "inner_line"] if inner else ["file", "line"], dropna=False)
+    groups = run.executed(inner).groupby(["file", "line"], dropna=False)
     return zip(run.lines(inner).itertuples(), (group for _, group in groups), strict=True)
 
 
@@ -124,9 +123,15 @@ def access_text(access: LdsAccess) -> str:
         f"{access.instruction}: {access.cycles} cycles, where {access.least_cycles} would do"
         if access.conflict_cycles
         else f"{access.instruction}: no conflict",
-        "the lane that each bank serves in each cycle (the lowest, where several read one dword):",
+        "the lane that each bank serves in each cycle (the lowest, if several share a dword):",
         f"{'bank':>8}" + "".join(f"{bank:3}" for bank in range(LDS_BANKS)),
     ]
+    if len(cells) > MOST_ROWS_DRAWN:
+        slowest = max(cells, key=lambda cell: cell[1])[0]
+        cells = {cell: lanes for cell, lanes in cells.items() if cell[0] == slowest}
+        lines[1] = (
+            f"in the slowest of {access.least_cycles} phases, {lines[1]}" if access.least_cycles > 1 else lines[1]
+        )
     for (phase, cycle), lanes in sorted(cells.items()):
         if cycle < MOST_CYCLES_DRAWN:
             label = "" if cycle else f"phase {phase}"

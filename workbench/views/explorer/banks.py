@@ -57,9 +57,9 @@ def panel(run: Run, place: str | None, phase: int) -> str:
 
 
 def _tile(access: LdsAccess, services: Sequence[Service], phase: int) -> Markup:
-    row_bytes = access._likely_rows()[0]
+    row_bytes = access.row_bytes
     start = min(service.byte for service in services)
-    start -= (start - access._tile_start()) % row_bytes
+    start -= (start - access.tile_start) % row_bytes
     rows = sorted({(service.byte - start) // row_bytes for service in services})[:MOST_ROWS]
     words = min(row_bytes // LDS_BANK_BYTES, MOST_WORDS)
     # A long row is cropped to the part that the lanes are in.
