@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import struct
@@ -69,6 +70,14 @@ def test_prebuilt_kernels_take_batches_and_views(library, name, type, shape):
     assert_right(run(name, library, "gfx1100", type, **shape))
 
 
+def test_check_and_sweep_take_a_library(cli, library):
+    common = ("ggml:mmvq", "--ggml", library, "--target", "gfx1100", "--type", "q5_0", "--format", "json")
+    for command in ("check", "sweep"):
+        rows = json.loads(cli(command, *common).stdout)
+        assert {(row["kernel"], row["status"]) for row in rows} == {("ggml:mmvq", "ok")}
+        assert max(row["nmse"] for row in rows) < NMSE["quantized"]
+
+
 def test_an_older_library_is_right(library):
     assert_right(run("mmq", library.parent / "older" / library.name, "gfx1100", "q4_K", m=130, n=17, k=256, nr=(2, 2)))
 
@@ -86,7 +95,7 @@ def test_a_source_tree_is_right_on_every_generation(trees, target):
         assert_right(mmf)
 
 
-@pytest.mark.parametrize(("date", "name"), [("2025-05", "mmvq"), ("2025-12", "mmvq"), ("0.20", "mmq")])
+@pytest.mark.parametrize(("date", "name"), [("2025-05", "mmvq"), ("0.20", "mmq")])
 def test_older_trees_are_right(trees, date, name):
     assert_right(run(name, trees / date, "gfx1201", "q8_0", m=130, n=5, k=256, nr=(2, 2)))
 

@@ -92,6 +92,14 @@ def test_an_edited_header_is_compiled_again(tmp_path, headers):
         assert values == {"zero": 0, "scale": -scale}
 
 
+def test_a_header_named_by_flags_is_watched_too(tmp_path, headers):
+    tree, header = make_tree(tmp_path, scale="TUNED"), tmp_path / "tuning.h"
+    for value in (1, 2):
+        header.write_text(f"#define TUNED {value}")
+        found = ggml.evaluate(tree, tree.backend / "fill.cu", {"s": "SCALE"}, "gfx1201", flags=["-include", header])
+        assert found == {"s": value}
+
+
 def test_an_error_points_into_the_tree(tmp_path, headers):
     with pytest.raises(CompileError) as error:
         ggml.compile_kernels(make_tree(tmp_path, scale="nonsense"), ["fill<f32, 1>"], "gfx1201")
@@ -104,3 +112,14 @@ def test_a_kernel_compiled_alone_is_the_one_in_its_file(peer, headers, tmp_path)
     (alone,) = ggml.compile_kernels(tree, ["quantize_q8_1"], "gfx1201").kernels
     within = ggml.compile_file(tree, "quantize.cu", "gfx1201").kernel(alone.symbol)
     assert [each.encoding for each in alone.instructions()] == [each.encoding for each in within.instructions()]
+
+
+def test_an_installed_clang_of_the_same_version_gives_the_same_code(peer, headers, tmp_path):
+    tree, llvm = make_tree(tmp_path), peer("clang") / "llvm"
+    theirs, ours = (
+        ggml.compile_kernels(tree, ["fill<f32, 2>"], "gfx1201", compiler=each) for each in (llvm, "bundled")
+    )
+    assert str(llvm) in theirs.compiler
+    assert [each.text for each in theirs.instructions()] == [each.text for each in ours.instructions()]
+    with pytest.raises(InputError, match="hipRTC cannot compile ggml"):
+        ggml.compile_kernels(tree, ["fill<f32, 2>"], "gfx1201", compiler="hipRTC")

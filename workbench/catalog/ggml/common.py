@@ -11,6 +11,8 @@ from workbench.catalog.point import Point
 from workbench.ops import MulMat
 
 GGML_TOLERANCE = 5e-4  # test-backend-ops' limit
+# The NMSE of a handful of outputs scatters tenfold, which is past that limit for a right q5_0 kernel.
+FEWEST_CHECKED_ROWS = 70
 MOST_THREADS = 256
 ROW_PADDING = 512  # values: quantized activations are zero up to a multiple of this
 
@@ -23,6 +25,7 @@ def declare(
     types: Sequence[str],
     n: int,
     check_shapes: Sequence[dict[str, Any]],
+    sampled_workgroups: int = 6,
 ) -> Kernel:
     def objections(point: Point) -> Iterator[str]:
         if not point.target.is_amd:
@@ -38,6 +41,7 @@ def declare(
         launch=partial(launch, build),
         constraints=objections,
         tolerance=GGML_TOLERANCE,
+        sampled_workgroups=sampled_workgroups,
         op=MulMat,
         types=types,
         shape={"m": 4096, "n": n, "k": 14336},

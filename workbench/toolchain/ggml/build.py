@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import msgpack
@@ -98,28 +99,31 @@ def _compile(
     if not chip.is_amd:
         raise InputError(f"ggml's sources are compiled for AMD targets only, not for {chip}")
     driver, options = _with_real_headers(compiler), (*RELEASE_BUILD, *absolute_flags(flags))
-    elsewhere = [read(path).digest for folder in include_folders(options) for path in sorted(folder.glob("*.h*"))]
 
     def build(path: Path) -> None:
         source = path.with_name("unit.hip")
         source.write_text(f'#line 1 "{_escaped(file)}"\n{text}\n', encoding="utf-8")
-        prelude = _precompiled(driver, chip.name, options, _opening(tree))
-        extra = ("-Xclang", "-include-pch", "-Xclang", str(prelude), f"-ffile-prefix-map={tree.root}=ggml")
-        job = Job(
-            source,
-            chip.name,
-            (),
-            (*options, *extra, f"-ffile-prefix-map={path.parent}=."),
-            (file.parent, *tree.include_folders),
-        )
+        portable = (f"-ffile-prefix-map={tree.root}=ggml", f"-ffile-prefix-map={path.parent}=.")
+        extra = (*_prelude(driver, chip.name, options, _opening(tree)), *portable)
+        job = Job(source, chip.name, (), (*options, *extra), (file.parent, *tree.include_folders))
         outcome = driver.build(job, path.parent, LIMITS)
-        path.write_bytes(msgpack.packb((outcome.image, outcome.diagnostics.replace(str(tree.root), "ggml"))))
+        diagnostics = outcome.diagnostics.replace(str(tree.root), "ggml")
+        if outcome.image is None and outcome.inputs is None:  # a missing header, which may yet be installed
+            raise _failure(diagnostics)
+        path.write_bytes(msgpack.packb((outcome.image, diagnostics)))
 
-    key = digest(driver.identity, chip.name, options, elsewhere, text, tree.digest(file))
+    key = digest(driver.identity, chip.name, options, _named_files(options), text, tree.digest(file))
     image, diagnostics = msgpack.unpackb(cached_file("ggml", key, build).read_bytes())
     if image is None:
         raise _failure(diagnostics)
     return CodeObject(image, driver.name)
+
+
+def _named_files(options: tuple[str, ...]) -> list[tuple[Path, int]]:
+    """The headers that a user's flags can bring in, and when each was last saved."""
+    forced = [Path(name) for option, name in pairwise(options) if option == "-include"]
+    in_folders = [path for folder in include_folders(options) for path in sorted(folder.rglob("*"))]
+    return [(path, path.stat().st_mtime_ns) for path in forced + in_folders if path.is_file()]
 
 
 def _escaped(file: Path) -> str:
@@ -127,14 +131,15 @@ def _escaped(file: Path) -> str:
 
 
 def _with_real_headers(compiler: str | Path) -> Clang:
-    if compiler == "hiprtc":
+    word = str(compiler).strip().casefold()
+    if word == "hiprtc":
         raise InputError("hipRTC cannot compile ggml, whose files hold host code: name a ROCm or LLVM installation")
-    if compiler == "bundled":
+    if word == "bundled":
         driver, sdk = clang.bundled(), find_sdk()
         standard = (f"-isystem{sdk.clang_include}/cuda_wrappers", *zig.standard_header_flags())
         headers = ("-nogpuinc", *standard, f"-isystem{sdk.clang_include}", *sdk.flags)
     else:
-        driver = installations.rocm() if compiler == "rocm" else installations.at(compiler)
+        driver = installations.rocm() if word == "rocm" else installations.at(compiler)
         has_rocm = any(flag.startswith("--rocm-path") for flag in driver.header_flags)
         headers = driver.header_flags if has_rocm else (f"--rocm-path={find_sdk().include.parent}", *find_sdk().flags)
     return replace(driver, header_flags=(*headers, f"-idirafter{SHIMS}"))
@@ -147,10 +152,13 @@ def _opening(tree: Tree) -> str:
     return "\n".join(["#include <workbench_prelude.h>", *hip, *(f"#include <{name}>" for name in STANDARD_HEADERS)])
 
 
-def _precompiled(driver: Clang, target: str, options: tuple[str, ...], text: str) -> Path:
-    """Parsing these headers is three quarters of one kernel's compile. Precompiled, they give the same code."""
-    key = digest(driver.identity, target, options, text)
+def _prelude(driver: Clang, target: str, options: tuple[str, ...], text: str) -> tuple[str, ...]:
+    """The options that read `text` first. Parsing it is three quarters of one kernel's compile, so it is precompiled."""
+    key = digest(driver.identity, target, options, text, read(SHIMS / "workbench_prelude.h").digest)
     header = cached_file("ggml", f"{key}.h", lambda path: path.write_text(text))
+    # A precompiled header goes stale with any file in it, and only the bundled clang's are watched.
+    if driver.driver != clang.bundled().driver or _named_files(options):
+        return "-include", str(header)
 
     def build(path: Path) -> None:
         base = ["-emit-pch" if flag == "-emit-obj" else flag for flag in BASE_FLAGS]
@@ -160,7 +168,7 @@ def _precompiled(driver: Clang, target: str, options: tuple[str, ...], text: str
         if step.status:
             raise _failure(step.output)
 
-    return cached_file("ggml", f"{key}.pch", build)
+    return "-Xclang", "-include-pch", "-Xclang", str(cached_file("ggml", f"{key}.pch", build))
 
 
 def _failure(output: str) -> CompileError:
