@@ -20,7 +20,9 @@ TILE = re.compile(r"(CASE\(GGML_TYPE_Q4_K, )(\d+)(, \d), +(\d+)(, +32,)")
 
 
 def fetch(name: str, script: str | None = None) -> Path:
-    subprocess.run([ROOT / (script or f".ci/peers/{name}.sh"), PEERS / name], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        ["bash", ROOT / (script or f".ci/peers/{name}.sh"), PEERS / name], check=True, stdout=subprocess.DEVNULL
+    )
     return PEERS / name
 
 

@@ -110,6 +110,8 @@ def _unpack(bundle: Region) -> tuple[Region, int]:
             raise InputError(f"corrupt: a compressed bundle does not unpack ({error})") from error
         if len(unpacked) > size:
             raise InputError(f"corrupt: a compressed bundle unpacks past its stated size of {size:,} bytes")
+        if not PLAIN_MAGIC.startswith(unpacked[: len(PLAIN_MAGIC)]):
+            raise InputError("corrupt: a compressed bundle holds something other than an offload bundle")
         end += len(piece) - len(stream.unused_data)
         if stream.eof:
             break

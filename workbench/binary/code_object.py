@@ -55,8 +55,8 @@ class CodeObject:
         versions = [version for note in notes if (version := CLANG_VERSION.search(note))]
         if not versions:
             return "unknown"
-        vendor, version, rocm = max(versions, key=lambda found: list(map(int, re.findall(r"\d+", found[2])))).groups()
-        return f"{vendor} {version}" + (f" (ROCm {rocm})" if rocm else "")
+        vendor, number, rocm = max(versions, key=lambda found: list(map(int, re.findall(r"\d+", found[2])))).groups()
+        return f"{vendor} {number}" + (f" (ROCm {rocm})" if rocm else "")
 
     @cached_property
     def kernels(self) -> Sequence["KernelCode"]:

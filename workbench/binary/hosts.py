@@ -18,6 +18,7 @@ WINDOWS_HEADER_OFFSET = struct.Struct("<60xI")
 WINDOWS_HEADER = struct.Struct("<4s2xH12xH2x")
 WINDOWS_SECTION = struct.Struct("<8sI4xII16x")
 
+UNKNOWN = "not a code object, offload bundle, object file, executable or library"
 CUDA = "this is a CUDA build, and only AMD GPU code can be read"
 BITCODE = "its GPU code is not machine code yet (-fgpu-rdc or LLVM bitcode): give the linked library or executable"
 NO_GPU_CODE = "it holds no AMD GPU code; in a llama.cpp build, the kernels are in libggml-hip.so"
@@ -49,7 +50,7 @@ def find_bundles(file: Region) -> list[Region]:
     if file.startswith(BITCODE_MAGIC):
         raise InputError(BITCODE)
     if not is_binary(file):
-        raise InputError("not a code object, offload bundle, object file, executable or library" if file else "empty")
+        raise InputError(UNKNOWN if file else "it is empty")
     sections = list(_sections(file))
     if bundles := [content for name, content in sections if name in HIP_SECTIONS]:
         return bundles

@@ -75,11 +75,14 @@ def inspection_remarks(table: pd.DataFrame) -> list[str]:
 
 def kernel_rows(table: pd.DataFrame) -> pd.DataFrame:
     """A diff's rows, for people."""
-    moved = [isinstance(old, str) and old != new for old, new in zip(table.old_target, table.target, strict=True)]
+    targets = [
+        f"{old} → {new}" if isinstance(old, str) and old != new else new
+        for old, new in zip(table.old_target, table.target, strict=True)
+    ]
     return pd.DataFrame(
         {
             "kernel": table.kernel.map(short_name),
-            "target": table.target.mask(moved, table.old_target.astype(str) + " → " + table.target.astype(str)),
+            "target": targets,
             "change": table.change.map(KINDS),
             "details": table.details,
         }

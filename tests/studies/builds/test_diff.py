@@ -1,8 +1,11 @@
+from itertools import product
+
 import pytest
 
 from tests.binary.files import SAMPLE, bundle, compiled, saved, shared_library
 from workbench.paths import KERNELS
 from workbench.studies import builds
+from workbench.views import build_diff as report
 from workbench.views.builds import COMMENT_CHARACTERS
 
 EXAMPLE = KERNELS / "examples/regressions.hip"
@@ -192,6 +195,28 @@ def test_markdown_fits_a_comment_and_keeps_names_as_text(cli, many_changes, monk
     shortened = cli("diff", *many_changes, "--format", "markdown").stdout
     assert len(shortened) < 5300
     assert "most harmful changes</summary>" in shortened
+
+
+@pytest.mark.parametrize(
+    ("new", "headline"),
+    [
+        (SAMPLE, "No kernel changed"),
+        ("", "4 removed"),
+        (f"#ifdef __GFX11__\n#error <b>|\n#endif\n{SAMPLE}", "1 stopped compiling"),
+    ],
+    ids=["unchanged", "emptied", "broken"],
+)
+def test_every_output_copes_without_a_changed_pair(cli, source, new, headline):
+    paths = source(SAMPLE), source(new, "new.hip")
+    for format, rows in product(("table", "markdown", "csv", "json"), ((), ("--by", "family"), ("--loops",))):
+        result = cli("diff", *paths, "-t", "gfx1100", "--format", format, *rows)
+        assert result.exit_code == 0
+        assert headline in result.output
+    diff = builds.diff(*paths, "gfx1100")
+    sections = (report.answer, report.families, report.registers, report.worst_kernel, report.files)
+    html = "".join(bundle.get("text/html", "") for section in sections for bundle in section(diff).bundles)
+    assert headline in html
+    assert "<b>|" not in html
 
 
 def test_two_releases_of_ggml(peer):

@@ -63,6 +63,11 @@ def test_a_source_gets_a_row_for_each_kernel_and_generation(rows, source):
     assert expected.items() <= found[-1].items()
 
 
+def test_a_cuda_source_needs_no_include(rows, tmp_path):
+    (tmp_path / "k.cu").write_text("__global__ void k(float* x) { x[threadIdx.x] = 1; }")
+    assert [row["kernel"] for row in rows("inspect", tmp_path / "k.cu", "-t", "rdna4")] == ["k(float*)"]
+
+
 @pytest.mark.parametrize("target", ["gfx1030", "gfx1100", "gfx1201"])
 def test_stubs_are_counted_and_hidden(cli, rows, source, target):
     path = source(STUBS)

@@ -93,7 +93,7 @@ def command(
         print_table(result.families if by is Rows.family else result.table, format)
     else:
         sys.stdout.write((views.pull_request if format is Format.markdown else views.diff_text)(result, by))
-    if format is not Format.markdown:
+    if loops or format is not Format.markdown:
         note(views.printable("\n".join([result.headline(), *result.remarks()])))
     if not (failing := result.failing(gates)).empty:
         note(views.gate_message(failing, gates))

@@ -96,8 +96,8 @@ class BuildDiff:
     def compilers(self) -> tuple[str, str]:
         """The old side's and the new side's."""
         both = [*self._comparison.pairs, *((change.old, change.new) for change in self._comparison.changes)]
-        old, new = (", ".join(sorted({each[side].compiler for each in both if each[side]})) for side in (0, 1))
-        return old, new
+        olds, news = {old.compiler for old, _ in both if old}, {new.compiler for _, new in both if new}
+        return ", ".join(sorted(olds)), ", ".join(sorted(news))
 
     def failing(self, gates: Iterable[str]) -> pd.DataFrame:
         """The rows with any of these kinds of change, whether or not it is their worst."""
@@ -144,17 +144,13 @@ class BuildDiff:
         Without `registers`, their numbers and the scheduling hints are left out, which hides a mere reallocation.
         """
         comparison = self._comparison
-        pairs = comparison.pairs or [(each.old, each.new) for each in comparison.changes if each.old and each.new]
-        news = [new for _, new in pairs]
-        if comparison.new.is_narrowed or not pairs:
-            chosen = pairs
-        elif names.best_matches(news, kernel):
-            symbol = names.find(news, kernel).symbol
-            chosen = [(old, new) for old, new in pairs if new.symbol == symbol]
-        else:
-            symbol = names.find([old for old, _ in pairs], kernel).symbol
-            chosen = [(old, new) for old, new in pairs if old.symbol == symbol]
-        chosen = [(old, new) for old, new in chosen if not old.is_same_as(new) and target in (None, new.target)]
+        changed = [(each.old, each.new) for each in comparison.changes if each.old and each.new]
+        chosen = [(old, new) for old, new in changed if target in (None, new.target)]
+        if not comparison.new.is_narrowed:
+            # The pattern may fit the kernel's name on one side only.
+            sides = [[new for _, new in chosen], [old for old, _ in chosen]]
+            found = next((names.find(side, kernel) for side in sides if names.best_matches(side, kernel)), None)
+            chosen = [(old, new) for old, new in chosen if found and found.symbol in (old.symbol, new.symbol)]
         read = partial(comparable, registers=registers)
         texts = comparison.old.examine((old for old, _ in chosen), read)
         texts |= comparison.new.examine((new for _, new in chosen), read)

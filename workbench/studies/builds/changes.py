@@ -86,11 +86,9 @@ def compare_builds(old: Build, new: Build, kernel: str | None) -> Comparison:
 
     for old_target, new_target in target_pairs:
         _add_failures(result, old_target, new_target)
-        before, after = (
-            _comparable(old, olds, old_target, new, new_target),
-            _comparable(new, news, new_target, old, old_target),
-        )
-        _add_pairing(result, pair(before, after))
+        old_kernels = _comparable(old, olds, old_target, new, new_target)
+        new_kernels = _comparable(new, news, new_target, old, old_target)
+        _add_pairing(result, pair(old_kernels, new_kernels))
     _add_lone_targets(result)
 
     changed = [(before, after) for before, after in result.pairs if not before.is_same_as(after)]
@@ -115,7 +113,7 @@ def compare_targets(build: Build, kernel: str | None) -> Comparison:
         raise InputError(f"{build.label} has fewer than two RDNA targets to compare: give a second build")
     groups = siblings.sibling_groups(records)
     for record, gap in _gaps(result, build, groups).items():
-        result.changes.append(Change(gap.sibling, record, [Finding("siblings", str(gap), gap.count)]))
+        result.changes.append(Change(gap.sibling, record, [Finding("siblings", str(gap), gap.theirs)]))
     result.remarks += [f"It does not compile for {each.target}: {each.error.summary}" for each in build.failures]
     result.changes.sort(key=Change.harm)
     return result
@@ -191,4 +189,4 @@ def _add_new_gaps(result: Comparison, olds: list[Record], news: list[Record]) ->
         if record not in changes:
             changes[record] = Change(before, record, [])
             result.changes.append(changes[record])
-        changes[record].findings = in_order([*changes[record].findings, Finding("siblings", str(gap), gap.count)])
+        changes[record].findings = in_order([*changes[record].findings, Finding("siblings", str(gap), gap.theirs)])

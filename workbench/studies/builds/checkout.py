@@ -1,5 +1,6 @@
 """ggml source trees: a commit's copy of one, and which of its files a change or a kernel calls for."""
 
+import os
 import re
 import subprocess
 import tarfile
@@ -40,8 +41,10 @@ def tree_at(folder: Path, revision: str | None) -> Iterator[Tree]:
 
 
 def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    # Git sets these for a hook, and they would override the folder.
+    environment = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
     try:
-        return subprocess.run(["git", "-C", folder, *arguments], stdin=subprocess.DEVNULL, capture_output=True)
+        return subprocess.run(["git", "-C", folder, *arguments], env=environment, capture_output=True)
     except FileNotFoundError:
         raise WorkbenchError("comparing commits needs git, which is not on PATH") from None
 

@@ -127,7 +127,7 @@ def _loops(before: Profile, after: Profile) -> Iterator[Finding]:
         changes = zip(after.loops, was, now, strict=True)
         loop, first, second = max(changes, key=lambda change: abs(change[2] - change[1]))
         text = f"loop {loop.label} has {first} → {second} instructions"
-    yield Finding("loops", text, abs(second - first) / max(first, second, 1))
+    yield Finding("loops", text, (second - first) / max(first, second, 1))
 
 
 FIGURE_NAMES = {

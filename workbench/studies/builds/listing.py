@@ -60,7 +60,8 @@ def _heading(routine: Routine, body: Body) -> list[str]:
 
 def _without_addresses(routine: Routine, labels: dict[int, str]) -> Iterator[tuple[Instruction, str]]:
     """Each instruction, with its text naming a branch's target or a symbol in place of a distance."""
-    program, ways_out, literals = routine.program, exits(routine), {}
+    program, ways_out = routine.program, exits(routine)
+    literals: dict[int, str] = {}
     for reference in routine.references:
         symbol = program.symbol_at(reference.address)
         name = names.without_parameters(names.demangle(symbol.name)) if symbol else "constant"

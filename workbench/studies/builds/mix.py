@@ -35,10 +35,10 @@ PATHS = ("lds_loads", "lds_stores", "global_loads", "global_stores")
 class Access(NamedTuple):
     path: str  # one of PATHS
     width_bytes: int
-    count: int  # LDS instructions can take two addresses
+    addresses: int  # an LDS instruction can take two
 
     def __str__(self) -> str:
-        return f"b{8 * self.width_bytes}" + ("x2" if self.count == 2 else "")
+        return f"b{8 * self.width_bytes}" + ("x2" if self.addresses == 2 else "")
 
 
 class Mix(Counter[str | Access]):
@@ -64,7 +64,7 @@ class Mix(Counter[str | Access]):
     def typical_width(self, path: str) -> float:
         """The mean over the bytes moved, so that one small load beside many wide ones counts for little."""
         moved = [
-            (access.width_bytes, access.width_bytes * access.count * count) for access, count in self.accesses(path)
+            (access.width_bytes, access.width_bytes * access.addresses * count) for access, count in self.accesses(path)
         ]
         return sum(width * size for width, size in moved) / sum(size for _, size in moved) if moved else 0
 

@@ -16,10 +16,10 @@ GENERATIONS_WITHOUT = {"wmma": ("RDNA2",), "dot_bf16": ("RDNA2",), "dot_fp8": ("
 class Gap(NamedTuple):
     kind: str  # a key of FAST_KINDS
     sibling: Record
-    count: int  # how many the sibling has
+    theirs: int  # how many the sibling has
 
     def __str__(self) -> str:
-        return f"no {FAST_KINDS[self.kind]}, where {self.sibling.target} has {self.count}"
+        return f"no {FAST_KINDS[self.kind]}, where {self.sibling.target} has {self.theirs}"
 
 
 def sibling_groups(records: Iterable[Record]) -> list[list[Record]]:

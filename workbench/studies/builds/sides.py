@@ -101,7 +101,11 @@ def open_builds(sides: Sequence[Side], kernel: str | None, *, changed_only: bool
 
 
 def _read(side: Side) -> Build:
-    library = Library(side.path, side.targets)
+    try:
+        library = Library(side.path, side.targets)
+    except InputError as error:
+        hint = f", and a source's name ends in {' '.join(SOURCE_SUFFIXES)}" if hosts.UNKNOWN in str(error) else ""
+        raise InputError(f"{error}{hint}") from error
     if side.flags or side.compiler != "bundled":
         warn(f"{library.label} is compiled already, so the compiler and flags do not apply to it")
     return Build(library.label, library.targets, library)
@@ -149,7 +153,10 @@ def _instance(side: Side, tree: Tree, kernel: str) -> Unit:
 
 def _units(side: Side, tree: Tree | None, files: set[str]) -> list[Unit]:
     if tree is None:
-        return [Unit("", partial(toolchain.compile, side.file, compiler=side.compiler, flags=side.flags))]
+        # CUDA sources count on their compiler to include the runtime's header. hipRTC does so itself.
+        implied = side.file.suffix == ".cu" and str(side.compiler).casefold() != "hiprtc"
+        flags = f"-include hip/hip_runtime.h {side.flags}" if implied else side.flags
+        return [Unit("", partial(toolchain.compile, side.file, compiler=side.compiler, flags=flags))]
     compile_file = partial(ggml.compile_file, tree, compiler=side.compiler, flags=side.flags)
     if side.file.is_dir():
         return [Unit(file, partial(compile_file, file)) for file in sorted(files & checkout.units(tree))]
