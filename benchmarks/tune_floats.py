@@ -161,10 +161,10 @@ def spills(plan, device, settings):
 
 
 def winner(plan, device, rows):
-    """The settings of the best point that does not spill, and its time."""
+    """The settings of the fastest point that does not spill, and its time."""
     names = list(dict.fromkeys(name for axes in plan.candidates for name in axes))
     parse = {name: catalog.get(plan.kernel).parameter(name).parse for name in names}
-    for row in ranked(rows[rows["scratch_bytes"] == 0]).to_dict("records"):
+    for row in ranked(rows[rows["scratch_bytes"] == 0]).sort_values("loss", kind="stable").to_dict("records"):
         settings = {name: parse[name](row[name]) for name in names}
         if not spills(plan, device, settings):
             return settings, row[time_column(rows)]

@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from workbench.catalog.builtin import routing
 from workbench.catalog.kernel import Kernel, Settings
 from workbench.catalog.parameters import Parameter, Swizzle, Value
 from workbench.catalog.point import Point, Precision
 from workbench.catalog.tuned import Tuned
 from workbench.devices import Device, Target
 from workbench.devices.targets import MAX_WORKGROUP_LDS_BYTES, WAVE_LANES
-from workbench.ops import Problem
+from workbench.ops import MulMatId, Problem
 
 VALUE_BYTES = {"f16": 2, "bf16": 2, "f32": 4}
 TYPES = tuple(VALUE_BYTES)
@@ -82,6 +83,14 @@ def workgroup_rules(point: Point) -> Iterator[str]:
         yield f"a workgroup has at most {MOST_THREADS // WAVE_LANES} waves"
 
 
+def tile_grid(point: Point) -> tuple[int, int, int]:
+    """The grid that shape.h's OutputTile expects."""
+    rows = ceil_div(point.m, point.tile_m)
+    if isinstance(point.problem, MulMatId):
+        return routing.most_tiles(point, point.tile_n), rows, point.split_k
+    return ceil_div(point.n, point.tile_n), rows, point.batches * point.split_k
+
+
 def grid_rules(point: Point, grid: Sequence[int]) -> Iterator[str]:
     if not point.target.is_amd and max(grid[1:]) > MOST_WORKGROUPS_YZ:
         yield f"the grid would be {tuple(grid)}, and NVIDIA allows {MOST_WORKGROUPS_YZ} along the last two axes"
@@ -127,9 +136,11 @@ def split_k_buffers(split_k: int, tiles: Sequence[int], tile_values: int) -> tup
 
 
 def useful_split(split_k: int, tiles: int, steps: int, device: Device) -> int:
-    """A tuned split_k, halved while workgroups would have no step to take, or the card is full without them."""
+    """A tuned split_k, fitted to a shape with so many tiles and so many steps along k."""
+    while 2 * tiles * split_k <= device.compute_units and steps >= 8 * split_k:
+        split_k *= 2  # half of the card would idle
     while split_k > 1 and (steps < split_k or tiles * split_k > FULL_WORKGROUPS_PER_CU * device.compute_units):
-        split_k //= 2
+        split_k //= 2  # workgroups would have no step to take, or the card is full without them
     return split_k
 
 

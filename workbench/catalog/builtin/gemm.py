@@ -36,10 +36,6 @@ def lds_bytes(point: Point) -> int:
     return point.buffers * sum(floats.tile_bytes(point, rows, point.tile_k) for rows in (point.tile_m, point.tile_n))
 
 
-def grid(point: Point) -> tuple[int, int, int]:
-    return ceil_div(point.n, point.tile_n), ceil_div(point.m, point.tile_m), point.batches * point.split_k
-
-
 def wgmma_rules(point: Point) -> Iterator[str]:
     if point.target.name != WGMMA_TARGET or point.type == "f32":
         yield f"wgmma is for f16 and bf16 on {WGMMA_TARGET}"
@@ -69,7 +65,7 @@ def constraints(point: Point) -> Iterator[str]:
     yield from floats.lds_rules(point, lds_bytes(point), point.split_k > 1)
     if (sums := point.tile_m * point.tile_n // (point.waves * WAVE_LANES)) >= floats.MOST_LANE_VALUES:
         yield f"a lane would hold {sums} sums, and has {floats.MOST_LANE_VALUES} registers"
-    yield from floats.grid_rules(point, grid(point))
+    yield from floats.grid_rules(point, floats.tile_grid(point))
 
 
 def conversion(point: Point, activations: np.ndarray, converted: np.ndarray) -> Launch:
@@ -90,7 +86,7 @@ def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: n
         activations, strides = converted, converted.strides[2::-1]
 
     defines = {**floats.row_defines(point, point.tile_k), "WAVES_M": waves_m(point) or 1}
-    x, y, z = grid(point)
+    x, y, z = floats.tile_grid(point)
     partials = floats.split_k_buffers(point.split_k, (x, y, point.batches), point.tile_m * point.tile_n)
     product = Launch(
         point.kernel("gemm", defines, flags=["-mcumode"] * point.cu_mode),

@@ -36,13 +36,6 @@ def lds_bytes(point: Point) -> int:
     return max(tiles, (teams(point) - 1) * point.tile_m * point.tile_n * 4)
 
 
-def grid(point: Point) -> tuple[int, int, int]:
-    rows = ceil_div(point.m, point.tile_m)
-    if isinstance(point.problem, MulMatId):
-        return routing.most_tiles(point, point.tile_n), rows, point.split_k
-    return ceil_div(point.n, point.tile_n), rows, point.batches * point.split_k
-
-
 def constraints(point: Point) -> Iterator[str]:
     yield from floats.workgroup_rules(point)
     yield from floats.whole_fragments(point, "tile_m", "tile_n")
@@ -64,7 +57,7 @@ def constraints(point: Point) -> Iterator[str]:
     step_bytes = point.tile_k * (point.tile_m * VALUE_BYTES[point.type] + point.tile_n * 4)
     if (loads := step_bytes // threads // 4) >= floats.MOST_LANE_VALUES:
         yield f"a lane would have {loads} registers of loads in flight, and has {floats.MOST_LANE_VALUES}"
-    yield from floats.grid_rules(point, grid(point))
+    yield from floats.grid_rules(point, floats.tile_grid(point))
 
 
 def compiled(point: Point, name: str) -> KernelCode:
@@ -72,7 +65,7 @@ def compiled(point: Point, name: str) -> KernelCode:
 
 
 def product(point: Point, name: str, operands: Sequence[np.ndarray], *rest: np.ndarray | bytes) -> Launch:
-    x, y, z = grid(point)
+    x, y, z = floats.tile_grid(point)
     partials = floats.split_k_buffers(point.split_k, (x, y, z // point.split_k), point.tile_m * point.tile_n)
     return Launch(
         compiled(point, name),

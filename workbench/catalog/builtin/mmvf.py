@@ -42,7 +42,7 @@ def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: n
     step = point.threads * point.load_bytes // VALUE_BYTES[point.type]
     code = point.kernel("mmvf", {**floats.row_defines(point, step), "COLUMNS": columns(point)})
     assert isinstance(point.problem, MulMat)
-    arguments = [weights, activations, output, shape_of(point.problem)]
+    arguments = weights, activations, output, shape_of(point.problem)
     return Launch(code, grid(point), point.threads, arguments, overlaps_previous=True)
 
 
