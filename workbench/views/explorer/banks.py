@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import pandas as pd
 from markupsafe import Markup
@@ -13,6 +14,7 @@ from workbench.emulator.explain.banks import LdsAccess, Service
 from workbench.views import drawing
 from workbench.views.page import sentence
 
+DRAWINGS_KEPT = 128
 WIDTH = 240
 ROW_HEIGHT = 11
 MOST_ROWS, MOST_WORDS = 32, 40
@@ -27,6 +29,7 @@ def bank_color(bank: int) -> str:
     return drawing.pastel(bank / LDS_BANKS)
 
 
+@lru_cache(DRAWINGS_KEPT)
 def accesses_by_place(run: Run) -> pd.DataFrame:
     """For each source line's loads and stores, the `address` of the worst. The costliest `place` comes first."""
     used = run.lds[run.lds["address"].isin(run.lds_addresses)]
@@ -37,6 +40,7 @@ def accesses_by_place(run: Run) -> pd.DataFrame:
     return totals.sort_values(["conflict_cycles", "cycles"], ascending=False)
 
 
+@lru_cache(DRAWINGS_KEPT)
 def panel(run: Run, place: str | None, phase: int) -> str:
     accesses = accesses_by_place(run)
     if accesses.empty:
@@ -45,7 +49,7 @@ def panel(run: Run, place: str | None, phase: int) -> str:
     access = run.lds_access(int(address))
     services = list(access.services())
     verdict = f"{access.cycles} cycles, " + (f"{access.least_cycles} if clean" if access.conflict_cycles else "clean")
-    advice = "; or ".join(text.advice(access))
+    advice = ", or ".join(remedy.partition(";")[0] for remedy in text.advice(access))
     return sentence(
         "<code>{}</code> {}{}{}<small>{}</small>",
         access.instruction.partition(" ")[0],
@@ -87,7 +91,7 @@ def _tile(access: LdsAccess, services: Sequence[Service], phase: int) -> Markup:
             else:
                 yield drawing.box(x, y, width, ROW_HEIGHT, "transparent", hint=hint, outline="#57606a")
 
-    return drawing.svg(WIDTH, len(rows) * ROW_HEIGHT, shapes(), f"rows of {row_bytes} B")
+    return drawing.svg(WIDTH, len(rows) * ROW_HEIGHT, shapes(), f"rows {row_bytes} B apart")
 
 
 def _bank_loads(access: LdsAccess, services: Sequence[Service]) -> Markup:

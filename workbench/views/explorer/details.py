@@ -43,6 +43,11 @@ class Details(widgets.Tab):
         tab = self.selected_index or 0
         painters = (self._banks, self._fragments, self._source, self._roofline, self._sweep)
         self._bodies[tab].value = painters[tab](columns, history)
+        self.remove_class("wb-stale")
+
+    def fade(self) -> None:
+        """What is drawn belongs to an earlier point."""
+        self.add_class("wb-stale")
 
     def _banks(self, columns: Sequence[Column], _: History) -> str:
         runs = [each.evaluation.runs[-1] for each in columns if each.evaluation and each.evaluation.runs]
@@ -79,12 +84,13 @@ class Details(widgets.Tab):
 
     def _sweep(self, columns: Sequence[Column], history: History) -> str:
         self._plotted = history
+        timed = sorted({"measured" if "time_us" in row else "modelled" for _, row in history if row["status"] == "ok"})
         self._history_plot.spec = plots.history(history, columns)
         text = (
             "Every right point tried on this problem. Click one to load it. Triangles have bank conflicts; the "
             "ring is the current point."
         )
-        return _caption(["compiled", "emulated"], text)
+        return _caption(["compiled", "emulated", *timed], text)
 
     @cached_property
     def _roofline_plot(self) -> plots.Plot:

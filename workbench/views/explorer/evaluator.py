@@ -10,6 +10,7 @@ from threading import Event, Lock
 from workbench import emulator, runtime
 from workbench.catalog import Point, describe_failure
 from workbench.errors import WorkbenchError
+from workbench.ops import Problem
 from workbench.results.rows import Row
 from workbench.sweeps.evaluation import Evaluation, compile_point, emulate_point
 from workbench.sweeps.measure import measure_point
@@ -55,9 +56,9 @@ class Evaluator:
     def known(self, point: Point) -> Evaluation | None:
         return self._evaluations.get(_key(point))
 
-    def history(self) -> list[tuple[Point, Row]]:
+    def history(self, problem: Problem | None = None) -> list[tuple[Point, Row]]:
         with self._lock:
-            return list(self._rows.values())
+            return [entry for entry in self._rows.values() if problem in (None, entry[0].problem)]
 
     def start(self, points: Sequence[Point], is_sweep: bool = False) -> Job:
         job, seen = Job(), self._rows if is_sweep else self._evaluations

@@ -16,6 +16,7 @@ from workbench.errors import InputError, WorkbenchError, choose
 from workbench.ops import Problem
 from workbench.results.rows import Row, to_frame
 from workbench.sweeps import measured_and_emulated, space
+from workbench.sweeps.contest import Case
 from workbench.views import page
 from workbench.views.explorer import figures, reproduce
 from workbench.views.explorer.controls import Controls
@@ -155,7 +156,7 @@ class Explorer:
     def _problem(self) -> Problem:
         """The one already made, if there is one, since a user's kernel keeps its inputs on it."""
         problem = self._kernel.problem(**self._controls.dimensions)
-        return next((point.problem for point, _ in self._evaluator.history() if point.problem == problem), problem)
+        return next((point.problem for point, _ in self._evaluator.history(problem)), problem)
 
     def _columns(self) -> list[Column]:
         columns = []
@@ -179,16 +180,13 @@ class Explorer:
                 columns = self._columns()
                 self._figures.value = figures.table(columns, "--measure" in self._options) if columns else ""
                 self._show_progress(columns)
-            try:
                 # The figures come first. While they are incomplete, the cores are better spent on them.
-                if columns and not self._changed.is_set() and not self._job.is_running:
-                    history = [
-                        each for each in self._evaluator.history() if each[0].problem == columns[0].point.problem
-                    ]
-                    self._details.draw(columns, history)
-                self._details.remove_class(
-                    "wb-stale"
-                ) if columns and not self._job.is_running else self._details.add_class("wb-stale")
+                is_complete = bool(columns) and not self._job.is_running
+            try:
+                if is_complete and not self._changed.is_set():
+                    self._details.draw(columns, self._evaluator.history(columns[0].point.problem))
+                elif not is_complete:
+                    self._details.fade()
             except Exception as error:  # this thread must live on
                 self._complain(catalog.describe_failure(error))
             self._is_drawn = True
@@ -241,7 +239,7 @@ class Explorer:
         self._changed.set()
 
     def _start_sweep(self) -> None:
-        points = space.points(self._kernel, [space.Case(each.problem, each.device) for each in self._current()], None)
+        points = space.points(self._kernel, [Case.of(each) for each in self._current()], None)
         self._sweep.cancel()
         self._sweep = self._evaluator.start(points, is_sweep=True)
         self._details.selected_index = len(self._details.children) - 1

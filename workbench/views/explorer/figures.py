@@ -1,6 +1,6 @@
 """The explorer's table: a column for each card, against its pinned baseline."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -50,10 +50,10 @@ FIGURES = (
     Figure("VGPRs", "compiled", "vgprs", _registers),
     Figure("LDS, bytes", "compiled", "lds_bytes", lambda row: f"{row['lds_bytes']:,}"),
     Figure(
-        "waves per SIMD",
+        "occupancy",
         "compiled",
         "occupancy",
-        lambda row: f"{row['occupancy']:g}, by {row['occupancy_limit']}",
+        lambda row: f"{row['occupancy']:g} waves, by {row['occupancy_limit']}",
         True,
     ),
     Figure("vector cycles", "emulated", "valu_cycles", lambda row: _count(row["valu_cycles"])),
@@ -98,9 +98,13 @@ def table(columns: Sequence[Column], is_measuring: bool) -> Markup:
         cells = Markup("").join(sentence("<td>{}</td>", cell(column)) for column in columns)
         return sentence('<tr data-figure="{}"><th>{}</th>{}</tr>', name, label, cells)
 
+    names = columns[0].point.settings
+    own = [name for name in names if len({each.point.settings[name] for each in columns}) > 1]
+    shared = [name for name in names if name not in own]
     lines = [
         line("", lambda column: sentence("<b>{}</b>", heading(column.point))),
-        line("settings", _settings),
+        sentence('<tr><th>settings</th><td colspan="{}">{}</td></tr>', len(columns), _settings(columns[0], shared)),
+        *([line("", lambda column: _settings(column, own))] if own else []),
         line("result", _result, "status"),
         *(
             line(
@@ -123,12 +127,12 @@ def table(columns: Sequence[Column], is_measuring: bool) -> Markup:
     return sentence('<table class="wb-figures">{}</table><p class="wb-caption">{}</p>', Markup("").join(lines), remark)
 
 
-def _settings(column: Column) -> Markup:
+def _settings(column: Column, names: Iterable[str]) -> Markup:
     """In bold where they differ from the baseline's."""
-    base = column.baseline or column.point.settings
+    values = column.point.settings
+    base = column.baseline or values
     spelled = (
-        sentence("{}={}" if base[name] == value else "<b>{}={}</b>", name, value)
-        for name, value in column.point.settings.items()
+        sentence("{}={}" if base[name] == values[name] else "<b>{}={}</b>", name, values[name]) for name in names
     )
     return sentence("<small>{}</small>", Markup(" ").join(spelled))
 

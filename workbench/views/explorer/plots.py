@@ -63,7 +63,7 @@ def history(entries: Sequence[tuple[Point, Row]], columns: Sequence[Column]) -> 
     data = rows[["card", "generation", "id", "current", "us", "vgprs", "conflicts", "bound", *parameters]]
     base = alt.Chart().encode(
         x=alt.X(
-            "vgprs:Q", title="VGPRs", scale=alt.Scale(zero=False, padding=12), axis=alt.Axis(tickMinStep=1, tickCount=5)
+            "vgprs:Q", title="VGPRs", scale=alt.Scale(zero=False, padding=12), axis=alt.Axis(tickMinStep=1, tickCount=3)
         ),
         y=alt.Y("us:Q", title=wording.time_title(rows), scale=alt.Scale(zero=False, padding=12)),
     )
