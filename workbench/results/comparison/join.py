@@ -1,0 +1,96 @@
+"""Finding each case's partner on the other side."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from workbench.results.comparison.meaning import Entry
+
+# Of several conditions that tell the same rows apart, the earliest is used. Any others come between.
+FIRST_CONDITIONS = ("model", "kernel", "device", "target", "backend")
+LAST_CONDITIONS = ("model_gib", "model_filename", "cpu_info", "agent")
+
+
+@dataclass
+class Match:
+    """One case. A side has several entries if it was repeated, or both tested and timed."""
+
+    before: list[Entry] = field(default_factory=list)
+    after: list[Entry] = field(default_factory=list)
+    label: str | None = None
+    ambiguous: Sequence[str] = ()
+    """What tells this case from others that the other side's could equally be."""
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self.before + self.after
+
+
+def join(before: Sequence[Entry], after: Sequence[Entry]) -> list[Match]:
+    """In the order in which the cases first appear."""
+    families: dict[str | None, Match] = defaultdict(Match)
+    by_op = all("op" in _stated(side) for side in (before, after))
+    for side, entries in (("before", before), ("after", after)):
+        for entry in entries:
+            getattr(families[entry.get("op") if by_op else None], side).append(entry)
+    return [match for family in families.values() for match in _join_family(family.before, family.after)]
+
+
+def _stated(entries: Iterable[Entry]) -> dict[str, None]:
+    return dict.fromkeys(name for entry in entries for name in (*entry.case, *entry.conditions))
+
+
+def _grouped(entries: Iterable[Entry], names: Sequence[str]) -> dict[tuple[str | None, ...], list[Entry]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[tuple(map(entry.get, names))].append(entry)
+    return groups
+
+
+def _varies(entries: Iterable[Entry], name: str) -> bool:
+    return len({entry.get(name) for entry in entries} - {None}) > 1
+
+
+def _join_family(before: list[Entry], after: list[Entry]) -> list[Match]:
+    """The key is all of the case that both sides state, and the conditions that are needed to tell cases apart."""
+    stated = _stated(before + after)
+    shared = _stated(before).keys() & _stated(after).keys()
+    cases = {name for entry in before + after for name in entry.case}
+    keys = [name for name in stated if name in shared & cases]
+    for name in sorted((name for name in stated if name in shared - cases), key=precedence):
+        varying = [side for side in (before, after) if _varies(side, name)]
+        if any(_varies(group, name) for side in varying for group in _grouped(side, keys).values()):
+            keys.append(name)
+
+    one_sided = [name for name in stated if name not in shared]
+    unrelated = not (shared & {*cases, "kernel", "target"} - {"metric"}) and bool(cases - {"metric"})
+    matches = []
+    ours, theirs = _grouped(before, keys), _grouped(after, keys)
+    for key in ours | theirs:
+        match = Match(ours.get(key, []), theirs.get(key, []))
+        unclear = [name for name in one_sided if _varies(match.entries, name)]
+        if unclear or unrelated:
+            cause = unclear if match.before and match.after and not unrelated else ()
+            matches += [Match(group, [], ambiguous=cause) for group in _grouped(match.before, unclear).values()]
+            matches += [Match([], group, ambiguous=cause) for group in _grouped(match.after, unclear).values()]
+        else:
+            matches += _by_label(match)
+    return matches
+
+
+def precedence(name: str) -> int:
+    if name in FIRST_CONDITIONS:
+        return FIRST_CONDITIONS.index(name) - len(FIRST_CONDITIONS)
+    return 1 + LAST_CONDITIONS.index(name) if name in LAST_CONDITIONS else 0
+
+
+def _by_label(match: Match) -> list[Match]:
+    """Tables under headings that both sides have, such as a card's name, are not repeats of each other."""
+
+    def under(label: str | None, entries: list[Entry]) -> list[Entry]:
+        return [entry for entry in entries if entry.row.get("label") == label]
+
+    labels = [dict.fromkeys(entry.row.get("label") for entry in side) for side in (match.before, match.after)]
+    if len(labels[0] | labels[1]) < 2 or not (labels[0].keys() & labels[1].keys()):
+        return [match]
+    return [Match(under(label, match.before), under(label, match.after), label) for label in labels[0] | labels[1]]

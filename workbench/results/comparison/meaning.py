@@ -1,0 +1,133 @@
+"""What a value's row means, apart from how its tool and version spell it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+from pathlib import PureWindowsPath
+
+from workbench.binary.names import demangle
+from workbench.ops import cases
+from workbench.results import gpus
+from workbench.results.values import COUNT, Value, setting, settings_of
+
+# test-backend-ops prints a new option as 0 where it is off. These are the ones that old builds did otherwise.
+USUAL_PARAMETERS = {"kv_view": "1", "prec": "f32", "nf": "1"}
+OFF = re.compile(r"0(\.0*)?|\[(0,?)*\]|none|false")
+SHAPE_PARAMETERS = frozenset(("type_a", "type", "m", "n", "k", "type_k", "kv", "nb", "hsk"))
+# llama-bench's Markdown has no column for a flag at its default.
+BENCH_DEFAULTS = {
+    "n_ubatch": 512,
+    "n_batch": 2048,
+    "type_k": "f16",
+    "type_v": "f16",
+    "flash_attn": 0,
+    "use_mmap": 1,
+    "n_cpu_moe": 0,
+    "no_kv_offload": 0,
+    "split_mode": "layer",
+    "main_gpu": 0,
+    "use_direct_io": 0,
+    "embeddings": 0,
+}
+MODEL_SUFFIXES = {" - Small": "_S", " - Medium": "_M", " - Large": "_L"}
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    row: Value
+    case: dict[str, str]
+    """What was timed. Values that differ in any of this are never compared."""
+    conditions: dict[str, str]
+    """Where and how. Values that differ in this are compared, with a warning, if there is no better partner."""
+
+    @classmethod
+    def of(cls, row: Value) -> "Entry":
+        case = {name: row[name] for name in ("op", "type", "m", "n", "k", "test") if name in row}
+        if "parameters" in row:
+            case["options"] = options(row.get("op", ""), row["parameters"])
+        case["metric"] = row.get("metric", "") if row.get("unit") == COUNT else ""
+        conditions = {name: row[name] for name in ("model", "kernel") if name in row}
+        if "kernel" in row and row.get("tool") not in ("workbench", "kernel-tuner"):
+            case["kernel"] = demangle(str(conditions.pop("kernel")))
+        defaults = BENCH_DEFAULTS if row.get("tool") == "llama-bench" and "model_filename" not in row else {}
+        conditions |= {name: row[name] for name in ("device", "target", "backend") if name in row}
+        conditions |= defaults | {name: row[name] for name in settings_of(row)}
+        plain = {name: _plain(name, cell) for name, cell in conditions.items()}
+        return cls(
+            row,
+            {name: _plain(name, cell) for name, cell in case.items()},
+            {name: cell for name, cell in plain.items() if cell},
+        )
+
+    def get(self, name: str) -> str | None:
+        return self.case.get(name, self.conditions.get(name))
+
+    def shown(self, name: str) -> str:
+        if name == "model_filename" or name not in self.row:
+            return f"{self.get(name)}{' by default' if name in self.conditions and name not in self.row else ''}"
+        return spelled(self.row[name])
+
+
+def spelled(cell: object) -> str:
+    return str(setting("cell", cell).get("cell", ""))
+
+
+def short_model(name: str) -> str:
+    """As compare-llama-bench prints it."""
+    name = re.sub("[–—]", "-", name)
+    for suffix, short in MODEL_SUFFIXES.items():
+        name = re.sub(suffix, short, name, flags=re.I)
+    return name
+
+
+@lru_cache(maxsize=1 << 14, typed=True)
+def _plain(name: str, cell: object) -> str:
+    text = spelled(cell)
+    if name == "device":
+        return gpus.plain(text)
+    if name == "model_filename":
+        return PureWindowsPath(text).name
+    if name == "backend":
+        text = re.sub(r"(?i),RPC|RPC,|(?<=\D)0$", "", text)
+    return " ".join((short_model(text) if name == "model" else text).casefold().split())
+
+
+@lru_cache(maxsize=1 << 14)
+def parameters_of(op: str, text: str) -> dict[str, str]:
+    """Under today's names, in lower case, with those that the build did not print."""
+    printed = cases.split_parameters(text.casefold())
+    names = {"type_k": "type_K", "type_v": "type_V", "type_kv": "type_KV"}
+    current = cases.current_spelling(op, {names.get(name, name): cell for name, cell in printed.items()})
+    return {name.casefold(): cell for name, cell in current.items()}
+
+
+def options(op: str, text: str) -> str:
+    """The parameters beyond type and shape that are not as usual."""
+    parameters = parameters_of(op, text)
+    usual = USUAL_PARAMETERS | {name.casefold(): cell for name, cell in cases.DEFAULTS.get(op, {}).items()}
+    if "hsk" in parameters:
+        usual |= {"hsv": parameters["hsk"], "type_v": parameters.get("type_k", "")}
+    return ",".join(
+        f"{name}={cell}"
+        for name, cell in sorted(parameters.items())
+        if name not in SHAPE_PARAMETERS and not (cell == usual[name] if name in usual else OFF.fullmatch(cell))
+    )
+
+
+def whole_numbers(parameters: Mapping[str, str], name: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d{1,15}", parameters.get(name, ""))]
+
+
+def flops(row: Value) -> float | None:
+    """As test-backend-ops counts them."""
+    if not {"op", "m", "n", "k"} <= row.keys():
+        return row.get("flops")
+    parameters = parameters_of(row["op"], row.get("parameters", ""))
+    repeats = {"MUL_MAT": ("bs", "nr"), "MUL_MAT_ID": ("n_used",), "FLASH_ATTN_EXT": ("nh", "nr23")}.get(row["op"])
+    factors = [whole_numbers({name: spelled(row[name])} if name in row else parameters, name) for name in repeats or ()]
+    if not factors or not all(factors):
+        return row.get("flops")
+    depth = row["k"] + sum(whole_numbers(parameters, "hsv"))
+    return 2 * row["m"] * row["n"] * depth * prod(map(prod, factors))

@@ -1,0 +1,138 @@
+"""A comparison's rows, and what they come to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+import pandas as pd
+
+from workbench.results.comparison import pairs, verdicts
+from workbench.results.comparison.caveats import listed
+
+JUDGED = ("slower", "unclear", "same", "faster")
+UNPAIRED = (pairs.BEFORE_ONLY, pairs.AFTER_ONLY)
+
+
+def cases(count: int) -> str:
+    return f"{count} case{'' if count == 1 else 's'}"
+
+
+def _extent(verdict: str, speedups: pd.Series) -> str:
+    if verdict == "faster":
+        return (
+            f", by up to {speedups.max() - 1:.0%}" if speedups.max() < 2 else f", by up to {speedups.max():.1f} times"
+        )
+    return f", by up to {1 - speedups.min():.0%}" if verdict == "slower" else ""
+
+
+@dataclass(frozen=True)
+class Contest:
+    """One candidate against its baseline."""
+
+    before: str
+    after: str
+    rows: pd.DataFrame
+    """Every case of either side, worst first."""
+    remarks: list[str]
+    tolerance: float
+
+    def having(self, *verdicts: str) -> pd.DataFrame:
+        return self.rows[self.rows["verdict"].isin(verdicts)]
+
+    def table(self, unpaired: bool = False) -> pd.DataFrame:
+        return self.having(pairs.FAILS, *JUDGED, pairs.COUNTER, *(UNPAIRED if unpaired else ()))
+
+    @property
+    def judged(self) -> pd.DataFrame:
+        """The cases that count: those with a speedup, less the controls."""
+        rows = self.having(*JUDGED)
+        return rows[rows["control"].ne(True)] if "control" in rows else rows
+
+    @property
+    def geometric_mean(self) -> float | None:
+        return geometric_mean(self.judged["speedup"]) if len(self.judged) else None
+
+    @property
+    def verdict(self) -> str:
+        count = self.judged["verdict"].value_counts().reindex(JUDGED, fill_value=0)
+        if len(self.having(pairs.FAILS)):
+            return "regression"
+        if self.geometric_mean is None:
+            return "no timings"
+        if count["slower"]:
+            return "regression" if count["slower"] >= count["faster"] or self.geometric_mean < 1 else "mixed"
+        if count["faster"]:
+            return "improvement"
+        return "unclear" if count["unclear"] >= count["same"] else "no change"
+
+    def headline(self) -> str:
+        judged, failing = self.judged, len(self.having(pairs.FAILS))
+        findings = [f"{cases(failing)} newly fail{'s' if failing == 1 else ''}"] if failing else []
+        of_all = f" of {cases(len(judged))}"
+        for verdict in ("slower", "faster", "same", "unclear"):
+            if len(speedups := judged.loc[judged["verdict"] == verdict, "speedup"]):
+                findings.append(f"{len(speedups)}{of_all} {verdict}{_extent(verdict, speedups)}")
+                of_all = ""
+        if self.geometric_mean:
+            findings.append(f"geometric mean {self.geometric_mean:.3f}")
+        kind = f"modelled {self.verdict}" if (judged["basis"] == verdicts.MODELLED).any() else self.verdict
+        return (
+            f"{kind.capitalize()} from {self.before} to {self.after}: {'; '.join(findings) or 'no case newly fails'}."
+        )
+
+    def notes(self) -> Iterator[str]:
+        """All that the table does not show."""
+        if singles := (self.judged["basis"] == verdicts.SINGLE).sum():
+            share = "Each case" if singles == len(self.judged) else f"In {cases(singles)}, a side"
+            least = f"{2 * self.tolerance:.0%}"
+            yield f"{share} is a single sample, or states no spread: a change under {least} decides nothing."
+        if (self.judged["basis"] == verdicts.MODELLED).any():
+            yield "These times are modelled, not measured, and the model's error is not in the verdicts."
+        titles = {
+            pairs.FAILS: "Newly failing",
+            pairs.STILL_FAILS: "Failing on both sides",
+            pairs.FIXED: "No longer failing",
+            pairs.BEFORE_ONLY: f"Only in {self.before}",
+            pairs.AFTER_ONLY: f"Only in {self.after}",
+            pairs.UNTIMED: "Without comparable timings",
+        }
+        for verdict, title in titles.items():
+            if len(rows := self.having(verdict).sort_values("reason", key=pd.isna, kind="stable")):
+                named = rows["case"] + (" (" + rows["reason"].astype("string") + ")").fillna("")
+                yield f"{title}, {cases(len(rows))}: {listed(named, between='; ')}."
+        if passing := len(self.having(pairs.PASSES)):
+            yield f"Passing on both sides: {cases(passing)}."
+        yield from self.remarks
+
+
+@dataclass(frozen=True)
+class Comparison:
+    contests: list[Contest]
+    warnings: list[str]
+    unmeasured: dict[str, list[str]]
+    """Types, batch sizes and generations. An axis is absent if the results do not state it."""
+
+    def table(self, unpaired: bool = False) -> pd.DataFrame:
+        rows = pd.concat([contest.table(unpaired) for contest in self.contests], ignore_index=True)
+        always = {"before", "after", "speedup", "verdict", "unit", "before_run", "after_run"}
+        return worst_first(rows[[name for name in rows if name in always or rows[name].notna().any()]])
+
+    def gaps(self) -> Iterator[str]:
+        for axis, names in self.unmeasured.items():
+            if names:
+                yield f"{axis.capitalize()} that nobody measured: {', '.join(names)}."
+        if self.unmeasured and "generations" not in self.unmeasured:
+            yield "No card is named, so no generation counts as measured. --target says which it was."
+
+    def summary(self) -> list[str]:
+        return [*(line for contest in self.contests for line in (contest.headline(), *contest.notes())), *self.gaps()]
+
+    def below(self, ratio: float) -> pd.DataFrame:
+        """The cases that a gate at this speedup stops."""
+        rows = [contest.judged[contest.judged["speedup"] < ratio] for contest in self.contests]
+        return worst_first(pd.concat([*rows, *(contest.having(pairs.FAILS) for contest in self.contests)]))
+
+
+def worst_first(rows: pd.DataFrame) -> pd.DataFrame:
+    rank = rows["speedup"].astype(float).mask(rows["verdict"] == pairs.FAILS, 0)
+    return rows.iloc[rank.fillna(float("inf")).to_numpy().argsort(kind="stable")].reset_index(drop=True)

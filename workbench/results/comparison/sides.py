@@ -1,0 +1,156 @@
+"""Which runs are compared with which."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from workbench.errors import InputError, choose, unknown
+from workbench.results.importers.headers import AFTER, BEFORE, FIELDS
+from workbench.results.importers.records import field_name
+
+
+class Side(NamedTuple):
+    name: str
+    values: pd.DataFrame
+
+
+Contest = tuple[Side, Side]
+
+
+def contests(files: Sequence[pd.DataFrame], baseline: str | None, by: str | None) -> list[Contest]:
+    """Before and after, for each candidate.
+
+    Columns that stand side by side in a table are each other's rivals. Otherwise each of several files is one build,
+    and a lone file's runs are its builds.
+    """
+    if by:
+        return _against_baselines(_by_column(pd.concat(files, ignore_index=True), by), baseline)
+    tables = [list(_side_by_side(values)) for values in files]
+    if all(tables):
+        return [contest for sides in _merged(tables) for contest in _against_baselines(sides, baseline)]
+    if len(files) == 1:
+        return _against_baselines(_runs(files[0]), baseline)
+    sides = _with_distinct_names(
+        [side for values, table in zip(files, tables, strict=True) for side in _builds(values, bool(table))]
+    )
+    first = _chosen(sides, baseline) if baseline else sides[0]
+    return [(first, side) for side in sides if side is not first]
+
+
+def _runs(values: pd.DataFrame) -> list[Side]:
+    column = "run" if values["run"].nunique() > 1 or values["source"].nunique() == 1 else "source"
+    return [Side(str(name), rows) for name, rows in values.groupby(column, sort=False)]
+
+
+def _side_by_side(values: pd.DataFrame) -> Iterator[list[Side]]:
+    """The runs of each table that has them in columns. Nothing, if any value stands in no such table."""
+    if values["run"].nunique() < 2:
+        return
+    places = list(zip(values["source"], values["line"].fillna(0), strict=True))
+    runs_at: dict[tuple[str, int], frozenset[str]] = {}
+    for place, run in zip(places, values["run"], strict=True):
+        runs_at[place] = runs_at.get(place, frozenset()) | {run}
+    tables = sorted((runs for runs in dict.fromkeys(runs_at.values()) if len(runs) > 1), key=len, reverse=True)
+    # A row with an empty cell belongs to the table that has all its runs.
+    table_of = {
+        runs: next((at for at, table in enumerate(tables) if runs <= table), None) for runs in set(runs_at.values())
+    }
+    if None not in table_of.values():
+        for _, rows in values.groupby(np.array([table_of[runs_at[place]] for place in places]), sort=False):
+            yield _runs(rows)
+
+
+def _merged(tables: list[list[list[Side]]]) -> list[list[Side]]:
+    """Tables of the same runs are one table, whichever files they are in."""
+    groups: dict[tuple[str, ...], list[list[Side]]] = {}
+    for sides in (sides for file in tables for sides in file):
+        groups.setdefault(tuple(side.name for side in sides), []).append(sides)
+    return [
+        [
+            Side(name, pd.concat([sides[place].values for sides in group], ignore_index=True))
+            for place, name in enumerate(names)
+        ]
+        for names, group in groups.items()
+    ]
+
+
+def _builds(values: pd.DataFrame, side_by_side: bool) -> list[Side]:
+    runs = _runs(values)
+    if len(runs) == 1 or side_by_side:
+        return runs
+    if values["build"].nunique() > 1 and values["build"].notna().all():
+        return _by_column(values, "build")
+    stem = {re.sub(r" #\d+$", "", side.name) for side in runs}
+    return [Side(stem.pop() if len(stem) == 1 else Path(_file(runs[0])).stem, values)]
+
+
+def _file(side: Side) -> str:
+    return str(side.values["source"].iloc[0])
+
+
+def _with_distinct_names(sides: list[Side]) -> list[Side]:
+    """Where the runs' names do not tell them apart, their files do, or else their order."""
+    for name_of in (lambda side: side.name, lambda side: Path(_file(side)).stem, _file):
+        if len(set(map(name_of, sides))) == len(sides):
+            return [side._replace(name=name_of(side)) for side in sides]
+    return [side._replace(name=f"{side.name} #{place}") for place, side in enumerate(sides, 1)]
+
+
+def _by_column(values: pd.DataFrame, by: str) -> list[Side]:
+    name = field_name(by)
+    column = name if name in values else FIELDS.get(name, name)
+    if column not in values:
+        raise unknown("column for --by", by, values.columns)
+    names = values[column].map(lambda cell: f"{cell:g}" if isinstance(cell, float) else str(cell), na_action="ignore")
+    # What follows from the choice, as a card's target does, is no further difference.
+    dropped = {"device": ["target"], "target": ["device"]}.get(column, [])
+    sides = [
+        Side(
+            f"{column}={cell}" if re.fullmatch(r"-?\d+", str(cell)) else str(cell),
+            rows.assign(**dict.fromkeys([column, *dropped])),
+        )
+        for cell, rows in values.groupby(names.fillna("not stated"), sort=False)
+    ]
+    if len(sides) < 2:
+        raise InputError(f"--by {by} needs two values of {column}, and there is only {sides[0].name}")
+    return sides
+
+
+def _chosen(sides: Sequence[Side], name: str) -> Side:
+    sources = {_file(side): side for side in reversed(sides)}
+    builds = {str(build): side for side in reversed(sides) for build in side.values["build"].dropna().unique()}
+    names = sources | builds | {side.name: side for side in sides}
+    abbreviated = [full for full in builds if len(name) >= 4 and (full.startswith(name) or name.startswith(full))]
+    return builds[abbreviated[0]] if len(abbreviated) == 1 and name not in names else choose("baseline", name, names)
+
+
+def _is_baseline(name: str) -> bool:
+    name = name.replace("_", " ")
+    return bool(
+        re.search(r"(?i)\b(before|without)\b", name)
+        or (BEFORE.search(name) and not AFTER.search(name) and "+" not in name)
+    )
+
+
+def _against_baselines(sides: list[Side], baseline: str | None) -> list[Contest]:
+    """A run meets the nearest baseline above it: one called `master`, `before` or the like, or else the first run."""
+    if len(sides) < 2:
+        raise InputError(
+            f"{_file(sides[0])} holds one run ({sides[0].name}): give a second file, put a label "
+            "above each run, or name the column that tells them apart with --by"
+        )
+    named = [place for place, side in enumerate(sides) if _is_baseline(side.name)]
+    if baseline:
+        named = [place for place, side in enumerate(sides) if side is _chosen(sides, baseline)]
+    elif not 0 < len(named) < len(sides):
+        named = [0]
+    candidates = [place for place in range(len(sides)) if place not in named]
+    if len(named) == len(candidates):
+        return [(sides[before], sides[after]) for before, after in zip(named, candidates, strict=True)]
+    return [
+        (sides[max((each for each in named if each < place), default=named[0])], sides[place]) for place in candidates
+    ]

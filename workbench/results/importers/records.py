@@ -1,0 +1,45 @@
+"""Which tool's record a set of named cells is."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+from workbench.results.importers import backend_ops, llama_bench, own
+from workbench.results.importers.unread import NotUnderstood
+from workbench.results.values import Value
+
+Reader = Callable[[Mapping[str, str]], list[Value]]
+
+SIGNATURES: list[tuple[set[str], Reader]] = [
+    ({"before", "after", "before_run", "after_run", "unit", "verdict"}, own.from_comparison),
+    ({"run", "value", "unit"}, own.from_import),
+    ({"avg_ts", "n_prompt", "n_gen"}, llama_bench.from_record),
+    ({"op_name", "op_params"}, backend_ops.from_record),
+    *(({"target", "status", column}, own.from_sweep) for column in ("model_time_us", "time_us", "vgprs", "reason")),
+]
+# A spreadsheet's guard against formulas, which our own CSV has too.
+GUARDED = re.compile(r"^'(?=[-=+@])")
+
+
+@lru_cache(maxsize=4096)
+def field_name(header: str) -> str:
+    """`Avg TS` and `avg_ts` are one name."""
+    return "_".join(re.findall(r"[^\W_]+", header.casefold()))
+
+
+def reader_for(names: Collection[str]) -> Reader | None:
+    return next((reader for needed, reader in SIGNATURES if needed.issubset(names)), None)
+
+
+def read(record: Mapping[Any, Any]) -> list[Value]:
+    cells = {name: _text(cell) for header, cell in record.items() if (name := field_name(str(header)))}
+    if not (reader := reader_for(cells)):
+        raise NotUnderstood("this record is none of llama-bench, test-backend-ops, Kernel Tuner or the workbench")
+    return reader(cells)
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, list):
+        return " ".join(map(str, cell))
+    return "" if cell is None else GUARDED.sub("", str(cell).strip())

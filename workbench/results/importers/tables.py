@@ -1,0 +1,160 @@
+"""Tables made for people: llama-bench's Markdown, compare-llama-bench's output, and those typed by hand."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from workbench.ops.cases import split_parameters
+from workbench.results import units
+from workbench.results.importers import backend_ops, llama_bench, numbers
+from workbench.results.importers.headers import AFTER, BEFORE, Column, Role, classify, unit_in
+from workbench.results.importers.unread import NotUnderstood, Unread
+from workbench.results.values import CASE, ORIGIN, Value, setting
+
+Row = tuple[int, list[str]]
+
+SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|geo(metric)? ?mean|mean|average|avg|median|overall):?", re.I)
+FAILURE = re.compile(r"\b(fail(s|ed)?|crash(es|ed)?|oom|abort(s|ed)?|segfault|hangs?|error)\b", re.I)
+ASSIGNMENTS = re.compile(r"\w+ ?= ?[^\s=,]+(?:,[\d,\] ]*|\s)\s*\w+ ?=")
+OP = re.compile(r"\b[A-Z]{3,}(?:_[A-Z\d]+)+\b")
+TROPHIES = re.compile(r"[\u2190-\u21ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff]")
+GIB = {"": 1, "gib": 1, "gb": 1, "mib": 1 / 1024}
+
+
+def from_table(headers: Sequence[str], rows: Sequence[Row], prose: str, unread: Unread) -> Iterator[Value]:
+    """`prose` is what stands above the table. It may state the unit, and the shape that every row shares."""
+    columns = _columns(headers, [cells for _, cells in rows], prose)
+    shape = {name: int(sizes[0]) for name in "mnk" if len(sizes := _assigned(name, prose)) == 1}
+    is_bench = any(each.header.casefold() == "t/s" for each in columns) and any(each.name == "test" for each in columns)
+    for line, cells in rows:
+        with unread.at(line):
+            if not any(column.role is Role.VALUE for column in columns):
+                raise NotUnderstood("no header of this table names a time or a rate, such as us or t/s")
+            if SUMMARY_ROW.fullmatch(next(filter(None, cells), "")):
+                raise NotUnderstood("a summary row is left out")
+            for place in _chosen(columns):
+                with unread.at(line):
+                    case = _case(columns, cells, columns[place], shape)
+                    tool = llama_bench.TOOL if is_bench else "table"
+                    yield case | _reading(columns, cells, place, case) | {"tool": tool, "line": line}
+
+
+def _assigned(name: str, prose: str) -> list[str]:
+    return list(set(re.findall(rf"\b{name} ?= ?(\d{{1,9}})\b(?!, ?\d|\.\.|-)", prose, re.I)))
+
+
+def _columns(headers: Sequence[str], rows: Sequence[list[str]], prose: str) -> list[Column]:
+    """Where a header is silent, its cells or the prose may show that a column holds values, and their unit."""
+    columns = [classify(header) for header in headers]
+    declared = any(column.role is Role.VALUE and column.unit for column in columns)
+    has_tests = any(llama_bench.TEST.fullmatch(cell) for row in rows for cell in row)
+    stated = {
+        unit.name for word in prose.split() if len(word.strip("()[],:")) > 1 and (unit := unit_in(word.rstrip(".")))
+    }
+    stated = {column.unit for column in columns if column.unit} or stated
+    for place, column in enumerate(columns):
+        figures = [match for row in rows if (match := numbers.FIGURE.fullmatch(row[place]))]
+        if column.role is Role.UNKNOWN and 2 * len(figures) > len(rows):
+            with_units = all(units.find(each["early"] or each["late"] or "") for each in figures)
+            if with_units or (has_tests and not declared and all("." in each["value"] for each in figures)):
+                column = replace(column, role=Role.VALUE, name=column.header)
+        if column.role is Role.VALUE and not column.unit:
+            if (
+                rows
+                and not figures
+                and (declared or (not BEFORE.search(column.name) and not AFTER.search(column.name)))
+            ):
+                column = replace(column, role=Role.REMARK)
+            elif len(stated) == 1:
+                column = replace(column, unit=next(iter(stated)))
+            elif has_tests or "test" in column.fields:
+                column = replace(column, unit="t/s")
+        columns[place] = column
+    return columns
+
+
+def _chosen(columns: Sequence[Column]) -> list[int]:
+    """One column for each run and case. A rate beside its time says nothing more, and has fewer digits."""
+    by_meaning: dict[str, list[int]] = {}
+    for place, column in enumerate(columns):
+        if column.role is Role.VALUE:
+            by_meaning.setdefault(f"{column.name.casefold()} {column.fields}", []).append(place)
+    chosen = []
+    for places in by_meaning.values():
+        times = [
+            place
+            for place in places
+            if (unit := units.find(columns[place].unit or "")) and unit.kind is units.Kind.TIME
+        ]
+        chosen += [place for place in places if columns[place].header == columns[(times or places)[0]].header]
+    return sorted(chosen)
+
+
+def _reading(columns: Sequence[Column], cells: list[str], place: int, case: Value) -> Value:
+    column, cell = columns[place], TROPHIES.sub("", cells[place]).strip()
+    twins = [at for at, other in enumerate(columns) if other.header == column.header]
+    name = f"{column.name or 'column'} {twins.index(place) + 1}" if len(twins) > 1 else column.name
+    named_runs = {columns[at].name for at in _chosen(columns)}
+    run = {"run": name, "build": case.get("build", name)} if name and len(twins) + len(named_runs) > 2 else {}
+    if FAILURE.search(cell) and not numbers.FIGURE.fullmatch(cell):
+        return run | {"status": "failed", "reason": cell, "unit": column.unit}
+    figure = numbers.figure(cell)
+    unit = figure.unit or ((found := units.find(case.get("unit", ""))) and found.name) or column.unit
+    if not unit:
+        raise NotUnderstood(f"nothing gives the unit of {column.header!r}, so more may be faster or slower")
+    if place + 1 < len(columns) and columns[place + 1].role is Role.SPREAD and cells[place + 1]:
+        spread = re.sub(rf"^{numbers.PLUS_MINUS} ?", "", cells[place + 1])
+        percent = "%" if "%" in columns[place + 1].header and "%" not in spread else ""
+        figure = figure._replace(spread=numbers.figure(f"{figure.value!r} ± {spread}{percent}").spread)
+    reading = figure.columns() | {"unit": unit} | ({"samples": case["samples"]} if "samples" in case else {})
+    if "modelled" in column.header.casefold():
+        reading |= {"evidence": "modelled", "model_time_us": figure.value * units.UNITS[unit].scale * 1e6}
+    return run | reading
+
+
+def _case(columns: Sequence[Column], cells: list[str], value: Column, shape: Value) -> Value:
+    texts = {
+        column.name: cell
+        for column, cell in zip(columns, cells, strict=True)
+        if cell and column.role in (Role.FIELD, Role.UNKNOWN)
+    }
+    case: Value = {}
+    for name, cell in (texts | value.fields).items():
+        case |= _field(name, cell)
+    if "test" in case:
+        if "n_prompt" in case and texts.get("n_depth"):
+            case |= llama_bench.test_columns(case["n_prompt"], case["n_gen"], numbers.whole(texts["n_depth"]))
+    elif "type" in case or "parameters" in case:
+        if "n_batch" in case and "n" not in case:
+            case["n"] = numbers.whole(case.pop("n_batch"))
+        implied = "FLASH_ATTN_EXT" if "kv=" in case.get("parameters", "") else "MUL_MAT"
+        if "n_mats" in case or "n_mats=" in case.get("parameters", ""):
+            implied = "MUL_MAT_ID"
+        if "model" not in case and "kernel" not in case:
+            case = shape | case | {"op": case.get("op") or implied}
+    if "n_depth" in case and "n_prompt" not in case:
+        case["depth"] = case.pop("n_depth")
+    return case
+
+
+def _field(name: str, cell: str) -> Value:
+    if ASSIGNMENTS.search(cell) and (
+        name == "parameters" or {"type_a", "hsk", "m"} & set(split_parameters(cell.lower()))
+    ):
+        whole = backend_ops.CASE.search(cell)
+        op = whole["op"] if whole else next(iter(OP.findall(cell)), "")
+        columns = backend_ops.case_columns(op, whole["parameters"] if whole else cell.removeprefix(op).strip())
+        return {column: content for column, content in columns.items() if content}
+    if name == "test" or llama_bench.TEST.fullmatch(cell):
+        return llama_bench.named_test(cell)
+    if name in ("m", "n", "k", "n_depth", "samples"):
+        return {name: numbers.whole(cell)}
+    if name == "type":
+        return {name: backend_ops.TYPES.get(cell.casefold(), cell)}
+    if name == "op":
+        return {name: cell.upper()}
+    if name == "model_gib" and (size := re.fullmatch(r"(\d{1,9}\.\d+) ?(gib|mib|gb|)", cell.casefold())):
+        return {name: round(float(size[1]) * GIB[size[2]], 2)}
+    if name in (*ORIGIN, *CASE, "unit"):
+        return {name: cell}
+    return setting("size" if name == "model_gib" else name, cell)
