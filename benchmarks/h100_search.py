@@ -21,8 +21,8 @@ MMVF = {"threads": (32, 64, 96, 128, 192, 256, 320, 384, 448, 512), "rows": rang
 # Kernel, type, m, n, k and axes: Llama 3 8B's down and up projections.
 SPACES = [
     ("mmvq", "q4_K", 4096, 1, 14336, MMVQ),
-    ("mmvf", "f16", 4096, 4, 14336, MMVF),
     ("mmvq", "q4_K", 14336, 1, 4096, MMVQ),
+    ("mmvf", "f16", 4096, 4, 14336, MMVF),
     ("mmvf", "f16", 14336, 4, 4096, MMVF),
 ]
 TARGET = 0.02

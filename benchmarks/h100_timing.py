@@ -1,4 +1,4 @@
-"""How often a kernel timed against itself is called different, and what checking and timing a point costs. Needs a GPU."""
+"""How often a kernel timed against itself is called different, and what timing a point costs. Needs a GPU."""
 
 import time
 
@@ -32,8 +32,8 @@ def main() -> None:
                 costs.append(time.perf_counter() - start)
             different = sum(duel.verdict != "tied" for duel in duels)
             print(
-                f"{name} {type} n={n}, {duels[0].incumbent.time_us:.1f} us: called different in {different} of {TRIALS} "
-                f"trials (target {TARGET * TRIALS:.0f}); largest apparent change "
+                f"{name} {type} n={n}, {duels[0].incumbent.time_us:.1f} us: called different in {different} "
+                f"of {TRIALS} trials (target {TARGET * TRIALS:.0f}); largest apparent change "
                 f"{max(abs(duel.speedup - 1) for duel in duels):.2%}; "
                 f"{np.median(costs):.3f} s to run and time it (target {COST_TARGET_S})",
                 flush=True,

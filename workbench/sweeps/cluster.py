@@ -13,7 +13,7 @@ from threading import Event
 from typing import Any
 
 import cloudpickle
-from distributed import Client, KilledWorker, WorkerPlugin
+from distributed import Client, Future, KilledWorker, WorkerPlugin
 
 from workbench import runtime
 from workbench.catalog import Point
@@ -28,7 +28,12 @@ from workbench.sweeps.stages import Method
 CONNECT_TIMEOUT_S = 10
 POLL_S = 1
 PATIENCE_S = 90  # for a worker that died to come back
+MOST_SUBMISSIONS = 4
 POINTS_PER_THREAD = 2  # one being worked on, and one waiting
+
+
+class WorkersDied(WorkbenchError):
+    pass
 
 
 class OfferGpus(WorkerPlugin):
@@ -77,9 +82,9 @@ class Cluster:
     def compile(self, point: Point) -> tuple[Evaluation, str]:
         try:
             codes, row, diagnostics, key = self._call(remote.compile, Portable.of(point))
-        except KilledWorker:
+        except WorkersDied:
             raise WorkbenchError(f"every worker that tried to compile {point} died") from None
-        compiled = remote.CompiledPoint(**vars(point) | {"codes": codes})
+        compiled = remote.CompiledPoint(point.declaration, *Portable.of(point)._replace(codes=codes))
         return Evaluation(compiled, row, diagnostics=diagnostics), key
 
     def emulate(self, evaluation: Evaluation) -> None:
@@ -104,30 +109,43 @@ class Cluster:
         stage = remote.measure if gpu else remote.emulate
         try:
             evaluation.row = self._call(stage, Portable.of(evaluation.point), evaluation.row, gpu=gpu)
-        except KilledWorker:
+        except WorkersDied:
             evaluation.reject("fault", "every worker that took this point died")
 
     def _call(self, function: Callable[..., Any], *arguments: object, gpu: runtime.Gpu | None = None) -> Any:
-        needs = {remote.resource(gpu): 1} if gpu else {}
         # One pickle, or Dask would search the arguments for tasks. Not pure, or two cards would share one result.
-        future = self._client.submit(
-            remote.call, function, self._job, cloudpickle.dumps(arguments), pure=False, resources=needs or None
-        )
+        task = remote.call, function, self._job, cloudpickle.dumps(arguments)
+        for _ in range(MOST_SUBMISSIONS):
+            future = self._client.submit(*task, pure=False, resources={remote.resource(gpu): 1} if gpu else None)
+            try:
+                if self._wait(future, gpu):
+                    return future.result()
+            except KilledWorker:
+                break
+            finally:
+                future.release()
+        raise WorkersDied("every worker that took a task of this sweep died")
+
+    def _wait(self, future: Future, gpu: runtime.Gpu | None) -> bool:
+        """False if the task is stranded: Dask does not look at a waiting task again when a worker gains a resource."""
         last_hope = time.monotonic()
         while not self._cancelled.is_set():
             try:
-                return future.result(POLL_S)
+                future.exception(POLL_S)
+                return True
             except TimeoutError:
                 workers = self._client.scheduler_info(n_workers=-1).get("workers", {}).values()
-            except CancelledError:
+            except (CancelledError, OSError):
                 raise WorkbenchError("the Dask scheduler has gone; the same command resumes the sweep") from None
-            # Dask would let a task that no worker can take wait for ever.
-            if any(needs.keys() <= worker["resources"].keys() for worker in workers):
+            if any(not gpu or remote.resource(gpu) in worker["resources"] for worker in workers):
                 last_hope = time.monotonic()
-            elif time.monotonic() - last_hope > PATIENCE_S:
+                if gpu and not any(future.key in keys for keys in self._client.processing().values()):
+                    with suppress(TimeoutError):  # unless it has only just finished
+                        future.exception(POLL_S)
+                    return future.done()
+            elif time.monotonic() - last_hope > PATIENCE_S:  # Dask itself would wait for ever
                 lost = f"with a {gpu.name}" if gpu else "at all"
                 raise WorkbenchError(
                     f"the cluster has had no worker {lost} for {PATIENCE_S} s; the same command resumes"
                 )
-        future.cancel()
         raise CancelledError

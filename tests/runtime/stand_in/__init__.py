@@ -7,6 +7,7 @@ from workbench import toolchain
 
 ROOT = Path(__file__).resolve().parents[3]
 LAUNCH_US = 2.0
+BLAS_US = 25.0
 READ_GBPS = 80.0
 
 

@@ -17,16 +17,16 @@ import ml_dtypes
 import numpy as np
 from rocm.bindings import hip
 
-from tests.runtime.stand_in import LAUNCH_US, READ_GBPS
+from tests.runtime.stand_in import BLAS_US, LAUNCH_US, READ_GBPS
 from workbench import emulator
 from workbench.binary import CodeObject
+from workbench.emulator import abi
 from workbench.launch import Launch
 
 INVALID_VALUE, NO_DEVICE, NO_BINARY = 1, 100, 209
 ARCHITECTURE_NAME_AT = 1160  # in hipDeviceProp_t; the bindings cannot set text
 LARGEST_WHOLE_GRID = 512  # a larger one is sampled: only calibration's probes are that large, and nothing reads them
 CYCLES_PER_US, WAVES_AT_ONCE, NOISE = 100, 24, 0.002
-BLAS_US = 25.0
 BLAS_TYPES = {0: np.float32, 2: np.float16, 14: ml_dtypes.bfloat16}
 
 
@@ -119,6 +119,9 @@ class Radeon:
     def hipModuleLoadData(self, out, image):
         sections_at, sections = ctypes.c_uint64.from_address(image + 40), ctypes.c_uint16.from_address(image + 60)
         code = CodeObject(ctypes.string_at(image, sections_at.value + 64 * sections.value))
+        # What is slow the first time is done now, since a launch is under a timeout.
+        abi.load_core()
+        code.instructions()
         return self.new(out, code) if code.target == self.target.partition(":")[0] else NO_BINARY
 
     def hipModuleGetFunction(self, out, module, name):
