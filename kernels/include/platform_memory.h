@@ -159,6 +159,21 @@ WB_DEVICE void device_fence() { __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent"
 // starts at zero and is left at zero, so a launch can be repeated. Every thread of the workgroup must call this.
 WB_DEVICE bool last_to_arrive(u32* counter, u32 workgroups) {
     __shared__ u32 arrived_before;
+#if WB_NVIDIA
+    // NVIDIA's barrier orders global accesses too, so one thread's atomic releases and acquires for the whole
+    // workgroup.
+    barrier();
+    if (thread_id() == 0) {
+        u32 before;
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(before)
+                     : "l"(counter), "r"(workgroups - 1)
+                     : "memory");
+        arrived_before = before;
+    }
+    barrier();
+    return arrived_before == workgroups - 1;
+#else
     device_fence();
     barrier();
     if (thread_id() == 0) {
@@ -169,6 +184,7 @@ WB_DEVICE bool last_to_arrive(u32* counter, u32 workgroups) {
     if (uniform(arrived_before) != workgroups - 1) return false;
     device_fence();
     return true;
+#endif
 }
 
 }  // namespace wb
