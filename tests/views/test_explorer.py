@@ -143,5 +143,5 @@ def test_the_explorer_works_in_jupyterlab(lab, tab, tmp_path):
     tab.get_by_role("tab", name="Roofline").click()
     tab.locator(".wb-explorer svg.marks").get_by_text("FLOP per byte").first.wait_for()
     tab.get_by_role("tab", name="Sweep so far").click()
-    tab.locator("svg.marks path[cursor=pointer][aria-label*='pad: 16']:visible").first.dispatch_event("click")
+    tab.locator("svg.marks .role-mark path[aria-label*='pad: 16']:visible").first.dispatch_event("click")
     conflicts.filter(has_text="none").wait_for()

@@ -70,4 +70,5 @@ _add_commands()
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # an ASCII locale has no µ
     app(prog_name="workbench")
