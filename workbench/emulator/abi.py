@@ -98,7 +98,7 @@ class Core:
 
     def _function(self, name: str) -> int:
         """The address of a handler or an atomic operation, or 0 if the core has none of that name."""
-        return ctypes.cast(getattr(self.library, name, None), ctypes.c_void_p).value or 0
+        return ctypes.cast(getattr(self.library, name, 0), ctypes.c_void_p).value or 0
 
 
 _loading = Lock()

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -46,8 +46,8 @@ def command(
     from workbench.views.builds import printable
 
     declaration = catalog.get(kernel, ggml)
-    shape = {name: size for name, size in {"m": m, "n": n, "k": k}.items() if size is not None}
-    settings = {}
+    shape: dict[str, Any] = {name: size for name, size in {"m": m, "n": n, "k": k}.items() if size is not None}
+    settings: dict[str, Any] = {}
     for name, texts in assignments("--set", set_).items():
         values = _dimension_values(texts) if name in declaration.dimensions else texts
         if len(values) > 1:

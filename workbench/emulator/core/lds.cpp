@@ -144,7 +144,9 @@ INLINE Access at_offset(Wave& w, const Instruction& i, u32 offset, u32 part) {
 
 void access_lds(Wave& w, Instruction& i, Access& access) {
     Machine& m = *w.machine;
-    if (u32 outside = drop_outside(access, i.width, m.lds_bytes)) {
+    // A load that was widened past the end is judged like any other read of unwritten bytes.
+    u32 granule = direction(i) == LOAD && i.width != 12 ? i.width : 1;
+    if (u32 outside = drop_outside(access, i.width, (m.lds_bytes + granule - 1) / granule * granule)) {
         report(w, i, direction(i) == LOAD ? LDS_READ : LDS_WRITE, first_one(outside),
                access.offsets[first_one(outside)]);
         load_zeros(w, i, outside, access.part);

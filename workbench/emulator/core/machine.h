@@ -69,7 +69,7 @@ struct Instruction {
     u8 lanes[LANES];  // each lane's source lane in an exchange, or the lanes of an LDS access in order of phase
     u32 address, next_address;
     u32 link;      // a branch's target row, or an LDS instruction's example
-    u32 reported;  // a bit per Cause
+    u32 reported;  // a bit per Cause, and SUSPECTED
     Counters counters;
 };
 
@@ -153,7 +153,8 @@ struct Lds {
 };
 
 // Whether reading unwritten LDS mattered is found by replaying the workgroup with other garbage: see workgroup.cpp.
-constexpr int MOST_SUSPECTS = 32;
+constexpr int MOST_SUSPECTS = 256;
+constexpr u32 SUSPECTED = 1u << 31;
 struct Replay {
     Fault suspects[MOST_SUSPECTS];
     u32 suspect_count;

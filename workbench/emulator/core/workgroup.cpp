@@ -69,7 +69,7 @@ void start_workgroup(Machine& m, u64 step_limit) {
         start_wave(m, index, mark);
     }
     forget_accesses(m);
-    __builtin_memset(m.lds.writers, UNWRITTEN, m.lds_bytes);
+    __builtin_memset(m.lds.writers, UNWRITTEN, (m.lds_bytes + 15) / 16 * 16);
     m.lds.raced = false;
     m.turn = 0, m.steps = 0, m.step_limit = step_limit;
 }
@@ -106,7 +106,7 @@ bool take_turn(Machine& m) {
 // tiles have rows whose results are dropped. So such a read is only a suspect, and becomes a fault if other garbage
 // makes the workgroup store something else. Judging is a series of replays, one for each kind of garbage: first for
 // all suspects at once, then, if that mattered, for each alone.
-constexpr u32 KINDS_OF_GARBAGE = 5;
+constexpr u32 KINDS_OF_GARBAGE = 5, MOST_CONVICTIONS = 16;
 u8 garbage(u32 kind, u32 address) {
     constexpr u8 FILLS[] = {0xff, 0x00, 0x7b, 0xfb};  // as floats: NaN, zero, and huge of either sign
     return kind < sizeof FILLS ? FILLS[kind] : hash(1, address) >> 32;
@@ -139,7 +139,8 @@ bool keep_judging(Machine& m) {
         return replay.active = false;
     }
     if (replay.accused != EVERY_ROW && guilty) record(m, replay.suspects[replay.accused]), ++replay.convictions;
-    if (++replay.accused < replay.suspect_count) return start_replay(m, 1), true;
+    bool enough = replay.convictions == MOST_CONVICTIONS;
+    if (!enough && ++replay.accused < replay.suspect_count) return start_replay(m, 1), true;
     if (!replay.convictions) record(m, replay.suspects[0]);
     replay.closed = true;
     return replay.active = false;
@@ -170,10 +171,11 @@ u8 read_unwritten(Wave& w, Instruction& i, u32 lane, u32 address) {
         return garbage(accused ? replay.garbage : 0, address);
     }
     replay.signature += hash(row, address);
-    bool known = replay.closed;
-    for (u32 n = replay.suspect_count; n && !known; --n) known = replay.suspects[n - 1].row == row;
-    if (!known && replay.suspect_count < MOST_SUSPECTS) {
-        replay.suspects[replay.suspect_count++] = fault_at(w, i, UNWRITTEN_LDS, lane, address, EVERY_ROW);
+    if (!replay.closed && !(i.reported & SUSPECTED) && replay.suspect_count < MOST_SUSPECTS) {
+        Cause cause = address < w.machine->lds_bytes ? UNWRITTEN_LDS : LDS_READ;
+        u32 start = cause == LDS_READ ? address / i.width * i.width : address;
+        replay.suspects[replay.suspect_count++] = fault_at(w, i, cause, lane, start, EVERY_ROW);
+        i.reported |= SUSPECTED;
     }
     return garbage(0, address);
 }
@@ -185,7 +187,9 @@ EXPORT void run(Machine& m, const u32 (*workgroups)[3], u32 count, i64 steps) {
     while (m.finished < count && !m.stopped && steps > 0) {
         if (!m.resident) {
             __builtin_memcpy(m.workgroup, workgroups[m.finished], sizeof m.workgroup);
-            m.resident = true, m.replay.suspect_count = 0, m.replay.signature = 1, ++m.workgroup_stamp;
+            for (u32& n = m.replay.suspect_count; n; --n)
+                m.program[m.replay.suspects[n - 1].row].reported &= ~SUSPECTED;
+            m.resident = true, m.replay.signature = 1, ++m.workgroup_stamp;
             start_workgroup(m, m.budget);
         }
         u64 before = m.steps;

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from workbench.emulator.abi import LANES
-from workbench.emulator.decode.syntax import Statement, Step, temporary
+from workbench.emulator.decode.syntax import EXEC, Statement, Step, Unsupported, temporary
 
 FETCH_INACTIVE, ZERO_INVALID = 1, 2
 NO_LANE = 255
@@ -37,6 +37,8 @@ def with_dpp(step: Step, statement: Statement) -> list[Step]:
     )
     step = replace(step, sources=[source._replace(register=begin.dst.register), *others])
     masks_nothing = flags & ZERO_INVALID and enabled.bit_count() == LANES
+    if step.dst == EXEC and not masks_nothing:
+        raise Unsupported("a DPP mask on a write to exec")
     return [begin, step] if masks_nothing else [begin, step, Step("end_dpp")]
 
 

@@ -1,7 +1,7 @@
 """Which lanes of an LDS instruction meet in which banks, and what layout would part them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +12,6 @@ from workbench.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-Layout = Callable[[int], int]  # from a byte's offset in the tile to where it would lie instead
 BANK_ROW_BYTES = LDS_BANKS * LDS_BANK_BYTES
 SHORTEST_LIKELY_ROW = 32
 
@@ -34,7 +33,7 @@ class Swizzle(NamedTuple):
     base: int
     shift: int
 
-    def __call__(self, offset: int) -> int:
+    def moved(self, offset: int) -> int:
         return offset ^ (offset >> self.shift & ((1 << self.bits) - 1) << self.base)
 
     def name(self, element_bytes: int = 1) -> str:
@@ -43,17 +42,22 @@ class Swizzle(NamedTuple):
 
 
 class Pad(NamedTuple):
+    """So many bytes after every row."""
+
     bytes: int
     row_bytes: int
 
-    def __call__(self, offset: int) -> int:
+    def moved(self, offset: int) -> int:
         return offset + offset // self.row_bytes * self.bytes
+
+
+Layout = Pad | Swizzle  # `moved` takes a byte's offset in the tile to where it would lie instead
 
 
 class Remedy(NamedTuple):
     """A layout, the instruction's cycles under it, and those of the other instructions that use the same bytes."""
 
-    layout: Pad | Swizzle
+    layout: Layout
     cycles: int
     neighbour_cycles: int
 
@@ -79,7 +83,7 @@ class LdsAccess:
             for lane in lanes:
                 if (first := addresses[lane]) is None:
                     continue
-                first = start + layout(first - start) if layout else first
+                first = start + layout.moved(first - start) if layout else first
                 for dword in range(first // LDS_BANK_BYTES, (first + self.width - 1) // LDS_BANK_BYTES + 1):
                     queue = queues.setdefault(dword % LDS_BANKS, [])
                     if dword not in queue:
@@ -135,7 +139,7 @@ class LdsAccess:
             [Swizzle(bits, base, shift) for bits, base, shift in sizes if base + bits <= 7 and bits <= shift]
         )
 
-    def _best(self, layouts: Sequence[Pad | Swizzle]) -> Remedy | None:
+    def _best(self, layouts: Sequence[Layout]) -> Remedy | None:
         best, fewest = None, self.cycles
         for layout in layouts:
             if fewest == self.least_cycles:
@@ -159,7 +163,7 @@ class LdsAccess:
 
     def _likely_rows(self) -> list[int]:
         """The usual distances between lanes 1, 2, 4, 8 and 16 apart, shortest first, then a row of the banks."""
-        addresses, strides = self.addresses[0], set()
+        addresses, strides = self.addresses[0], set[int]()
         for apart in (1, 2, 4, 8, 16):
             pairs = [(addresses[lane], addresses[lane + apart]) for lane in range(len(addresses)) if not lane & apart]
             distances = Counter(abs(high - low) for low, high in pairs if low is not None and high is not None)

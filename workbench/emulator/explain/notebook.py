@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from workbench.emulator.result import Run
 
 STYLE = """<style>
-.wb-run .row { display: grid; grid-template-columns: repeat(5, 8em) 13em 1fr; column-gap: .6em; white-space: pre;
+.wb-run .row { display: grid; grid-template-columns: repeat(5, 7.5em) 11em 1fr; column-gap: 1em; white-space: pre;
   font: 12px/1.6 var(--jp-code-font-family, monospace); }
 .wb-run .row > :nth-child(-n+5) { text-align: right; }
 .wb-run .row > * { overflow: hidden; text-overflow: ellipsis; }
@@ -25,7 +25,7 @@ COSTS = ("lds_conflict_cycles", "wasted_bytes")
 
 def run_html(run: "Run") -> str:
     totals = " · ".join(f"{name} {value}" for name, value in text.totals(run).items())
-    faults = "".join(f'<p class="fault">{escape(str(fault))}</p>' for fault in run.faults)
+    faults = "".join(f'<p class="fault">{escape(str(fault))}</p>' for fault in run.faults) or "<p>no faults</p>"
     head = "".join(f"<span>{name}</span>" for name in (*text.HEADINGS.values(), "line", "source (click for the ISA)"))
     lines = []
     for source, instructions in text.lines_with_instructions(run):
@@ -42,7 +42,7 @@ def run_html(run: "Run") -> str:
         for where, access in run.conflicts()
     )
     return (
-        f'<div class="wb-run">{STYLE}<p><b>{escape(text.headline(run))}</b><br>{totals}</p>{faults or "<p>no faults</p>"}'
+        f'<div class="wb-run">{STYLE}<p><b>{escape(text.headline(run))}</b><br>{totals}</p>{faults}'
         f'<div class="row head">{head}</div><div class="lines">{"".join(lines)}</div>{"".join(advice)}</div>'
     )
 

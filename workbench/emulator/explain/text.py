@@ -22,7 +22,7 @@ HEADINGS = {
     "lds_conflict_cycles": "conflicts",
     "wasted_bytes": "wasted B",
 }
-SOURCE_WIDTH = 64
+SOURCE_WIDTH = 48
 MOST_ROWS_DRAWN, MOST_CYCLES_DRAWN = 16, 8
 
 

@@ -1,0 +1,180 @@
+"""Every dense WMMA against NumPy, with operands dealt to the lanes by the lane maps."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from tests.emulator.support import build, line_of
+from workbench import emulator
+from workbench.errors import InputError
+
+SOURCE = """
+using half = _Float16;
+#ifdef __GFX12__
+#define WMMA(name, ...) __builtin_amdgcn_wmma_##name##_w32_gfx12(__VA_ARGS__)
+#define OPSEL(high)
+#define N 8
+using Nibbles = int;
+#else
+#define WMMA(name, ...) __builtin_amdgcn_wmma_##name##_w32(__VA_ARGS__)
+#define OPSEL(high) , high
+#define N 16
+using Nibbles = VECTOR(int, 2);
+#endif
+using Halves = VECTOR(half, N);
+using Shorts = VECTOR(short, N);
+using Bytes = VECTOR(int, N / 4);
+using Floats = VECTOR(float, 8);
+using Ints = VECTOR(int, 8);
+#define PRODUCT(name, In, Out, formula) \\
+    KERNEL name(const In* as, const In* bs, Out* cs) { \\
+        In a = as[TID], b = bs[TID]; Out c = cs[TID]; cs[TID] = formula; \\
+    }
+
+PRODUCT(f32_f16, Halves, Floats, WMMA(f32_16x16x16_f16, a, b, c))  // plain
+PRODUCT(f32_bf16, Shorts, Floats, WMMA(f32_16x16x16_bf16, a, b, c))
+PRODUCT(f16_f16, Halves, Halves, WMMA(f16_16x16x16_f16, a, b, c OPSEL(false)))
+PRODUCT(bf16_bf16, Shorts, Shorts, WMMA(bf16_16x16x16_bf16, a, b, c OPSEL(false)))
+PRODUCT(upper, Halves, Halves, WMMA(f16_16x16x16_f16, a, b, c OPSEL(true)))
+PRODUCT(from_one, Halves, Floats, WMMA(f32_16x16x16_f16, a, b, Floats(1)))
+PRODUCT(negated, Halves, Floats, WMMA(f32_16x16x16_f16, -a, b, __builtin_elementwise_abs(c)))
+PRODUCT(i32_i8_i8, Bytes, Ints, WMMA(i32_16x16x16_iu8, true, a, true, b, c, false))
+PRODUCT(i32_u8_i8, Bytes, Ints, WMMA(i32_16x16x16_iu8, false, a, true, b, c, false))
+PRODUCT(i32_i8_u8, Bytes, Ints, WMMA(i32_16x16x16_iu8, true, a, false, b, c, false))
+PRODUCT(i32_u4_i4, Nibbles, Ints, WMMA(i32_16x16x16_iu4, false, a, true, b, c, false))
+PRODUCT(clamped, Bytes, Ints, WMMA(i32_16x16x16_iu8, false, a, false, b, c, true))
+#ifdef __GFX12__
+PRODUCT(deep, Bytes, Ints, WMMA(i32_16x16x32_iu4, true, a, false, b, c, false))
+PRODUCT(f32_fp8_fp8, Bytes, Floats, WMMA(f32_16x16x16_fp8_fp8, a, b, c))
+PRODUCT(f32_fp8_bf8, Bytes, Floats, WMMA(f32_16x16x16_fp8_bf8, a, b, c))
+PRODUCT(f32_bf8_fp8, Bytes, Floats, WMMA(f32_16x16x16_bf8_fp8, a, b, c))
+PRODUCT(f32_bf8_bf8, Bytes, Floats, WMMA(f32_16x16x16_bf8_bf8, a, b, c))
+KERNEL transposed(Shorts* in, Shorts* out) {
+    out[TID] = __builtin_amdgcn_global_load_tr_b128_v8i16((__attribute__((address_space(1))) Shorts*)in + TID);
+}
+#endif
+"""
+DTYPES = {
+    "f32": np.float32,
+    "f16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "i32": np.int32,
+    "i8": np.int8,
+    "u8": np.uint8,
+    "fp8": ml_dtypes.float8_e4m3fn,
+    "bf8": ml_dtypes.float8_e5m2,
+    "i4": ml_dtypes.int4,
+    "u4": ml_dtypes.uint4,
+}
+MAPPED_AS = {"i8": "iu8", "u8": "iu8", "i4": "iu4", "u4": "iu4"}
+both_layouts = pytest.mark.parametrize("target", ["gfx1100", "gfx1151", "gfx1201"])
+
+
+def matrix(type, seed):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(-(2**20), 2**20, (16, 16)) if type[0] in "iu" else rng.integers(-31, 32, (16, 16)) / 8
+    return values.astype(DTYPES[type])
+
+
+def registers(target, operand, type, values, shift=0):
+    held = emulator.fragment_map(target, operand, MAPPED_AS.get(type, type))
+    bits = values.view(f"u{values.itemsize}")[held["row"], held["column"]].astype(np.uint32)
+    packed = np.zeros((32, held["register"].max() + 1), np.uint32)
+    np.bitwise_or.at(packed, (held["lane"], held["register"]), bits << held["bit"].to_numpy(np.uint32) + shift)
+    return packed
+
+
+def check(target, name, result, left, right, formula=lambda a, b, c: a @ b + c, c=None):
+    a, b, c = matrix(left, 1), matrix(right, 2), matrix(result, 3) if c is None else c
+    args = [registers(target, *item) for item in (("A", left, a), ("B", right, b), ("C", result, c))]
+    run = emulator.emulate(build(SOURCE, target).kernel(name), 1, 32, args)
+    expected = formula(*(each.astype(np.float64) for each in (a, b, c))).astype(DTYPES[result])
+    assert run.faults == []
+    np.testing.assert_array_equal(args[2], registers(target, "D", result, expected))
+    return run
+
+
+@both_layouts
+@pytest.mark.parametrize(
+    ("name", "rdna3_cycles", "rdna4_cycles"),
+    [
+        *((name, 32, 16) for name in ("f32_f16", "f32_bf16", "f16_f16", "bf16_bf16")),
+        *((name, 32, 8) for name in ("i32_i8_i8", "i32_u8_i8", "i32_i8_u8")),
+        ("i32_u4_i4", 16, 8),
+    ],
+)
+def test_products(target, name, rdna3_cycles, rdna4_cycles):
+    result, *inputs = name.split("_")
+    run = check(target, name, result, inputs[0], inputs[-1])
+    assert run.counts.matrix_cycles == (rdna4_cycles if target == "gfx1201" else rdna3_cycles)
+
+
+@pytest.mark.parametrize("name", ["f32_fp8_fp8", "f32_fp8_bf8", "f32_bf8_fp8", "f32_bf8_bf8"])
+def test_8_bit_floats(name):
+    check("gfx1201", name, *name.split("_"))
+
+
+@both_layouts
+def test_constants_and_modifiers(target):
+    check(target, "from_one", "f32", "f16", "f16", lambda a, b, c: a @ b + 1)
+    check(target, "negated", "f32", "f16", "f16", lambda a, b, c: -a @ b + abs(c))
+    near_the_top = np.full((16, 16), 2**31 - 260_000, np.int32)
+    check(target, "clamped", "i32", "u8", "u8", lambda a, b, c: np.minimum(a @ b + c, 2**31 - 1), near_the_top)
+
+
+def test_opsel_picks_the_upper_half_on_rdna3():
+    a, b, c = (matrix("f16", seed) for seed in range(3))
+    args = [
+        registers("gfx1100", "A", "f16", a),
+        registers("gfx1100", "B", "f16", b),
+        registers("gfx1100", "C", "f16", c, 16),
+    ]
+    emulator.emulate(build(SOURCE, "gfx1100").kernel("upper"), 1, 32, args)
+    expected = (a.astype(float) @ b.astype(float) + c).astype(np.float16)
+    np.testing.assert_array_equal(args[2] >> 16, registers("gfx1100", "D", "f16", expected))
+
+
+def test_the_deep_4_bit_product():
+    a, b = np.random.default_rng(0).integers(16, size=(2, 16, 32), dtype=np.uint8)  # B is transposed
+    lanes = [np.concatenate(np.split(each[:, ::2] | each[:, 1::2] << 4, 2, axis=1)) for each in (a, b)]
+    d = np.zeros((32, 8), np.uint32)
+    emulator.emulate(build(SOURCE, "gfx1201").kernel("deep"), 1, 32, [*lanes, d])
+    expected = ((a.astype(np.int32) ^ 8) - 8) @ b.T.astype(np.int32)
+    np.testing.assert_array_equal(d, registers("gfx1201", "D", "i32", expected))
+
+
+def test_the_transposing_load_turns_each_8_by_8_block():
+    blocks, out = np.arange(256, dtype=np.uint16).reshape(4, 8, 8), np.zeros((4, 8, 8), np.uint16)
+    emulator.emulate(build(SOURCE, "gfx1201").kernel("transposed"), 1, 32, [blocks, out])
+    np.testing.assert_array_equal(out, blocks.transpose(0, 2, 1))
+
+
+@pytest.mark.parametrize("operand", [0, 1])
+def test_unmirrored_operands_are_a_fault_on_rdna3(operand):
+    args = [np.zeros((32, 8), np.uint32) for _ in range(3)]
+    args[operand][21, 7] = 1
+    (fault,) = emulator.emulate(build(SOURCE, "gfx1151").kernel("f32_f16"), 1, 32, args).faults
+    assert (fault.kind, fault.line, fault.lane) == ("wmma_not_mirrored", line_of(SOURCE, "// plain"), 21)
+    assert f"matrix {'AB'[operand]} differently from lane 5" in fault.message
+
+
+@pytest.mark.parametrize(
+    ("target", "operand", "type", "rows", "columns"),
+    [
+        ("rdna3", "A", "f16", [1] * 16, range(16)),
+        ("rdna3", "D", "f32", range(1, 16, 2), [1] * 8),
+        ("rdna4", "A", "f16", [1] * 8, [4, 5, 6, 7, 12, 13, 14, 15]),
+        ("rdna4", "B", "iu8", range(8, 16), [1] * 8),
+        ("rdna4", "D", "f16", range(8, 16), [1] * 8),
+    ],
+)
+def test_lane_17_holds_what_amds_calculator_says(target, operand, type, rows, columns):
+    held = emulator.fragment_map(target, operand, type).query("lane == 17")
+    assert (held["row"].tolist(), held["column"].tolist()) == (list(rows), list(columns))
+
+
+def test_lane_maps_that_do_not_exist_are_refused():
+    with pytest.raises(InputError, match="gfx1030 has no WMMA"):
+        emulator.fragment_map("rdna2", "A")
+    with pytest.raises(InputError, match="unknown gfx1100 WMMA input type 'fp8'"):
+        emulator.fragment_map("gfx1100", "A", "fp8")
