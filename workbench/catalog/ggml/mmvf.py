@@ -18,7 +18,7 @@ LDS_BYTES = 128  # a partial sum for each wave that a workgroup could have
 
 
 def declare(build: Build) -> Kernel:
-    shapes = [{"m": 5, "n": 1, "k": 1022}, {"m": 5, "n": 3, "k": 1022, "bs": (2, 1), "nr": (1, 2)}]
+    shapes: list[dict] = [{"m": 5, "n": 1, "k": 1022}, {"m": 5, "n": 3, "k": 1022, "bs": (2, 1), "nr": (1, 2)}]
     return common.declare("mmvf", build, launch, constraints, tuple(WEIGHT_AND_SUM), 1, shapes)
 
 

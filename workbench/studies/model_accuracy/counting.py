@@ -40,6 +40,7 @@ def counted() -> dict[str, list[Work]]:
 
     def work(values: list) -> Work:
         named = dict(zip(names, values, strict=True))
-        return Work(**named | {"traffic": tuple(Traffic(*each) for each in named["traffic"])})
+        named["traffic"] = tuple(Traffic(*each) for each in named["traffic"])
+        return Work(**named)
 
     return {key: [work(launch) for launch in launches] for key, *launches in rows}

@@ -68,7 +68,8 @@ def summary(rows: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def _scores(rows: "pd.DataFrame") -> dict[str, float]:
-    ranks, scores = rank_correlations(rows), {}
+    ranks = rank_correlations(rows)
+    scores: dict[str, float] = {}
     for method in METHODS:
         errors = rows[f"{method}_error"].abs()
         scores |= {f"{method}_median": errors.median(), f"{method}_p90": errors.quantile(0.9)}

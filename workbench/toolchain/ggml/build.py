@@ -153,7 +153,7 @@ def _opening(tree: Tree) -> str:
 
 
 def _prelude(driver: Clang, target: str, options: tuple[str, ...], text: str) -> tuple[str, ...]:
-    """The options that read `text` first. Parsing it is three quarters of one kernel's compile, so it is precompiled."""
+    """The options that read `text` first. It is precompiled, being three quarters of one kernel's compile."""
     key = digest(driver.identity, target, options, text, read(SHIMS / "workbench_prelude.h").digest)
     header = cached_file("ggml", f"{key}.h", lambda path: path.write_text(text))
     # A precompiled header goes stale with any file in it, and only the bundled clang's are watched.
