@@ -35,8 +35,8 @@ def short_name(name: str) -> str:
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
-    """An inspection's kernels or loops, with short names and without the columns that say nothing."""
-    table = table.assign(kernel=table.kernel.map(short_name))
+    """An inspection's kernels or loops, without function parameters and the columns that say nothing."""
+    table = table.assign(kernel=table.kernel.map(names.without_parameters))
     if "loop" in table:
         return table.drop(columns=["symbol"] + ["line"] * ("line" in table and not table.line.any()))
     bounds = table.occupancy_note.map(lambda note: "≤ " if note else "")
@@ -54,6 +54,7 @@ def inspection_text(table: pd.DataFrame) -> str:
     if table.empty:
         return ""
     shown = readable(table).rename(columns={"occupancy_limit": "limit", "max_workgroup_size": "max_threads"})
+    shown["kernel"] = table.kernel.map(short_name)  # one long name would push every row past the screen
     if table.compiler.nunique() > 1:
         return to_plain(shown)
     return f"Compiled by {cell_text(table.compiler.iloc[0])}\n{to_plain(shown.drop(columns='compiler'))}"
