@@ -75,5 +75,5 @@ def test_dispatch_sets_the_best_kernel_beside_ggmls(cli):
     one, many = json.loads(result.stdout)
     assert (one["ggml"], many["ggml"]) == ("mmvq", "mmq")
     assert "mmvq" in [one["kernel"], *one["tied_with"].split()]
-    assert many["kernel"] in ("mmq", "dequantize_gemm")
+    assert many["kernel"] in ("mmq", "mmqf", "dequantize_gemm")
     assert (one["evidence"], one["time_us"], one["differs"]) == ("modelled", None, False)

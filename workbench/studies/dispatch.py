@@ -12,13 +12,13 @@ from workbench.studies.bench import Bench
 from workbench.sweeps import ranked, time_column
 
 FLOAT_RIVALS = ("mmvf", "mmf", "gemm")
-QUANTIZED_RIVALS = ("mmvq", "mmq", "dequantize_gemm")
+QUANTIZED_RIVALS = ("mmvq", "mmq", "mmqf", "dequantize_gemm")
 FLOAT_EXPERT_RIVALS = ("mmf_ids",)
 QUANTIZED_EXPERT_RIVALS = ("mmvq_ids", "mmq_ids")
 # Past these a kernel still works, but cannot win, and emulating it would take most of a study's time.
 MOST_COLUMNS = {"mmvf": 16, "mmvq": 16, "mmvq_ids": 16}
-LEAST_COLUMNS = {"gemm": 4, "dequantize_gemm": 16}
-GGML_NAMES = {"gemm": ggml_routes.BLAS, "dequantize_gemm": ggml_routes.BLAS}
+LEAST_COLUMNS = {"gemm": 4, "mmqf": 4, "dequantize_gemm": 16}
+GGML_NAMES = {"mmqf": "mmq", "gemm": ggml_routes.BLAS, "dequantize_gemm": ggml_routes.BLAS}
 
 
 def rivals(bench: Bench, problem: Problem) -> list[Point]:

@@ -10,7 +10,7 @@ from workbench.studies.bench import Bench
 from workbench.studies.dispatch import decide
 from workbench.sweeps.ranking import TIE
 from workbench.views import maps, page, wording
-from workbench.views.page import Blocks, sentence
+from workbench.views.page import Blocks
 
 
 def _reigns(decisions: pd.DataFrame, column: str) -> str:
@@ -21,7 +21,7 @@ def _reigns(decisions: pd.DataFrame, column: str) -> str:
     ]
     if len(spans) == 1:
         return f"{spans[0][0]} throughout"
-    return ", ".join(f"{name} from n={sizes[0]}" if place else name for place, (name, sizes) in enumerate(spans))
+    return " → ".join(f"{name} from n={sizes[0]}" if place else name for place, (name, sizes) in enumerate(spans))
 
 
 def _steady(decisions: pd.DataFrame) -> Iterator[str]:
@@ -52,24 +52,37 @@ def _routes(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table).sort_values("type", kind="stable")
 
 
+def _handovers(type: str, decisions: pd.DataFrame) -> str:
+    """Over the cards, the range of batch sizes at which each kernel first leads."""
+    firsts: dict[str, list[int]] = {}
+    for _, group in decisions.dropna(subset="kernel").groupby("device"):
+        for kernel, n in group.assign(kernel=list(_steady(group))).groupby("kernel")["n"].min().items():
+            firsts.setdefault(kernel, []).append(n)
+    if not firsts:
+        return f"For {type}, no kernel can run."
+
+    def reign(kernel: str, sizes: list[int]) -> str:
+        span = "–".join(map(str, sorted({min(sizes), max(sizes)})))
+        cards = decisions["device"].nunique()
+        return f"{kernel} from n={span}" + (f" on {len(sizes)} of {cards} cards" if len(sizes) < cards else "")
+
+    return (
+        f"For {type}, {', then '.join(reign(*each) for each in sorted(firsts.items(), key=lambda each: min(each[1])))}."
+    )
+
+
 def answer(bench: Bench, rows: pd.DataFrame) -> Blocks:
     routes, decisions = _routes(rows), decide(rows)
-    cards = wording.for_display(rows).drop_duplicates("device")
-    names = dict(zip(cards["card"], cards["device"].map(wording.short_names(rows)), strict=True))
-    findings = [
-        sentence(
-            "<b>{}:</b> {}.", type, wording.by_agreement(zip(group["card"].map(names), group["best here"], strict=True))
-        )
-        for type, group in routes.groupby("type")
-    ]
+    handovers = [_handovers(type, group) for type, group in decisions.groupby("type", sort=False)]
+    headline = " ".join(handovers)
     known = decisions.dropna(subset="ggml_loss")
-    headline = f"In {known['differs'].sum()} of {len(known)} cases the best kernel is not of the kind that ggml picks."
+    against = f"In {known['differs'].sum()} of {len(known)} cases the best kernel is not of the kind that ggml picks."
     text = (
         f"A kernel keeps its place while it is within {TIE:.0%} of the best. The last column sets our own kernel "
         "of ggml's "
         "kind against our best, with gemm standing in for BLAS: it compares routes, and does not time ggml."
     )
-    opening = page.answer(headline, *findings, evidence=wording.all_evidence(rows), caveat=wording.caveat(bench, rows))
+    opening = page.answer(headline, against, evidence=wording.all_evidence(rows), caveat=wording.caveat(bench, rows))
     return opening + page.table(routes, text, wording.time_evidence(rows))
 
 

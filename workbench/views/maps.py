@@ -43,7 +43,9 @@ def time_against(rows: pd.DataFrame, size: str, title: str, series: str, log_tim
     base = alt.Chart().encode(
         x=alt.X(f"{size}:Q", title=title, scale=alt.Scale(type="log", base=2, nice=False, padding=8), axis=ticks),
         y=alt.Y(
-            "us:Q", title=wording.time_title(rows), scale=alt.Scale(type="log") if log_time else alt.Scale(zero=True)
+            "us:Q",
+            title=wording.time_title(rows),
+            scale=alt.Scale(type="log", nice=False, padding=10) if log_time else alt.Scale(zero=True),
         ),
         color=alt.Color(f"{series}:N", title=None, scale=alt.Scale(domain=names)),
         tooltip=[series, size, alt.Tooltip("us:Q", title="µs", format=".1f"), "bound"],

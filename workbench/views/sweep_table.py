@@ -66,11 +66,18 @@ def summary(rows: pd.DataFrame, kernel: Kernel) -> str:
 
 
 def model_caveats(rows: pd.DataFrame) -> list[str]:
-    """What is known of the model's error for these rows, once for each set of targets that share it."""
-    targets_by_caveat: dict[str, list[str]] = {}
+    """What is known of the model's error for these rows: a sentence for each distinct answer."""
+    generations: dict[tuple[str, str], dict[str, None]] = {}
     for kernel, target in rows.loc[rows["model_time_us"].notna(), ["kernel", "target"]].drop_duplicates().to_numpy():
-        targets_by_caveat.setdefault(model.caveat(kernel, devices.get(target)), []).append(target)
-    return [
-        f"model_time_us is modelled, not measured. On {', '.join(dict.fromkeys(targets))}: {caveat}"
-        for caveat, targets in targets_by_caveat.items()
-    ]
+        card = devices.get(target)
+        generations.setdefault((model.caveat(kernel, card), kernel), {})[card.generation] = None
+    kernels: dict[str, dict[str, list[str]]] = {}
+    for (error, kernel), names in generations.items():
+        kernels.setdefault(error, {}).setdefault(", ".join(names), []).append(kernel)
+    if len(kernels) == 1:
+        return [f"Modelled times are estimates, not measurements: {error}." for error in kernels]
+    scopes = {
+        error: "; ".join(f"{', '.join(names)} on {where}" for where, names in cases.items())
+        for error, cases in kernels.items()
+    }
+    return [f"Modelled times of {scope}: {error}." for error, scope in scopes.items()]

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import pandas as pd
 from markupsafe import Markup
 
-from workbench import catalog, devices, model
+from workbench import catalog
 from workbench.studies.bench import Bench
 from workbench.views import page
+from workbench.views.sweep_table import model_caveats
 from workbench.views.text import cell_text
 
 LIMITS = {
@@ -54,13 +55,7 @@ def short_names(rows: pd.DataFrame) -> dict[str, str]:
 def caveat(bench: Bench, rows: pd.DataFrame) -> str:
     """What a reader must know before trusting the figures."""
     remarks = ["This is a smoke run at toy sizes: conclude nothing from it."] if bench.smoke else []
-    cases: dict[str, dict[str, dict[str, None]]] = {}
-    for kernel, target in rows.loc[rows["model_time_us"].notna(), ["kernel", "target"]].drop_duplicates().to_numpy():
-        card = devices.get(target)
-        cases.setdefault(model.caveat(kernel, card), {}).setdefault(kernel, {})[card.generation] = None
-    for error, kernels in cases.items():
-        generations = dict.fromkeys(generation for each in kernels.values() for generation in each)
-        remarks.append(f"The time model for {', '.join(kernels)} on {', '.join(generations)}: {error.rstrip('.')}.")
+    remarks += model_caveats(rows)
     if bench.gpu is None:
         remarks.append("No GPU was timed.")
     elif (rows["generation"] == "NVIDIA").any():
