@@ -113,6 +113,8 @@ def test_repeats_are_samples_and_a_quoted_table_is_not():
     assert result[["before", "before_spread", "after_samples", "basis"]].to_numpy().tolist() == [[100, 1, 3, "spread"]]
     quoted = table(*COMPARED) + "\n" + re.sub("(?m)^", "> ", table(*COMPARED))
     assert compare(quoted)["basis"].tolist() == ["single sample"] * 2
+    another_card = table(["Test", "t/s master", "t/s PR"], ["pp8", "100.00", "80.00"], ["pp8", "900.00", "990.00"])
+    assert compare(another_card)["verdict"].tolist() == ["slower", "faster"]
 
 
 def test_the_baseline_is_found_by_name_and_can_be_chosen():

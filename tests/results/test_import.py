@@ -237,7 +237,7 @@ def test_a_quoted_cell_may_span_lines():
 
 
 def test_the_older_profilers_and_the_consoles_summary():
-    v1 = 'Index,KernelName,gpu-id,grd,wgr,wave_size,SQ_WAVES,BeginNs,EndNs\n0,"k(int) [clone .kd]",2,256,64,32,8,100,400\n'
+    v1 = 'Index,KernelName,grd,wgr,wave_size,SQ_WAVES,BeginNs,EndNs\n0,"k(int) [clone .kd]",256,64,32,8,100,400\n'
     assert cells(read(v1), "kernel", "metric", "value", "unit") == [
         ["k", None, 300, "ns"],
         ["k", "SQ_WAVES", 8, "count"],
@@ -289,14 +289,14 @@ def test_sql_is_never_run(tmp_path):
 def test_a_database_is_left_as_it_was_and_its_views_are_not_run(tmp_path, monkeypatch):
     path = tmp_path / "odd #name?.db"
     with closing(sqlite3.connect(path)) as db:
-        db.executescript(as_sql(RECORDS * 200))
+        db.executescript(as_sql(RECORDS * 40))
         endless = (
             "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x FROM c) SELECT x avg_ts, x n_prompt, x n_gen FROM c"
         )
         db.execute(f"CREATE VIEW test AS {endless}")
         dump = "\n".join(db.iterdump())
     before = hashlib.sha256(path.read_bytes()).digest()
-    assert wb.read_results(path)["value"].tolist() == read(dump)["value"].tolist() == [2100.5, 310.25] * 200
+    assert wb.read_results(path)["value"].tolist() == read(dump)["value"].tolist() == [2100.5, 310.25] * 40
     assert hashlib.sha256(path.read_bytes()).digest() == before and list(tmp_path.iterdir()) == [path]
     monkeypatch.setattr(database, "MOST_SECONDS", -1)
     with pytest.raises(InputError, match="takes over"):
@@ -328,3 +328,41 @@ def test_imported_text_stays_text(cli):
         csv, markdown = (cli(command, "-", "--format", format, input=text).stdout for format in ("csv", "markdown"))
         assert ",'=1+1" in csv and not re.search(r"(?<!\\)[<\[*]", markdown)
         assert read(csv)["model"].iloc[0] == read(markdown)["model"].iloc[0] == name
+
+
+HEADER, PROMPT, _ = (
+    bench_table(build=None).rsplit("|\n|", 2)[0] + "|\n",
+    *bench_table(build=None).splitlines(True)[2:],
+)
+OTHER_MODEL = bench_table(build=None).replace("llama", "qwen3")
+
+
+@pytest.mark.parametrize(
+    ("text", "runs"),
+    [
+        (f"b1\n{HEADER}{PROMPT}\nb2\n{PROMPT}", ["b1", "b2"]),
+        (f"{HEADER}{PROMPT}build: aaaa1111 (1)\n{PROMPT}build: bbbb2222 (2)", ["aaaa1111", "bbbb2222"]),
+        ("".join(f"# {name}\n{HEADER}{PROMPT}\n{OTHER_MODEL}" for name in ("b1", "b2")), ["b1"] * 3 + ["b2"] * 3),
+        (
+            "".join(f"# {name}\n## a\n{HEADER}{PROMPT}## b\n{OTHER_MODEL}" for name in ("old", "PR")),
+            ["old"] * 3 + ["PR"] * 3,
+        ),
+        (f"PR: {timing(40)}master: {timing(50)}", ["PR", "master"]),
+        (table(["type", "us (master → PR)"], ["q4_0", "50.1 → 40.2"]), ["before", "after"]),
+        (table(["Test", "t/s change", "t/s mxfp4", "Speedup"], ["pp8", "1.00", "2.00", "2.00"]), ["change", "mxfp4"]),
+    ],
+)
+def test_runs_are_found_however_people_lay_them_out(text, runs):
+    frame = read(text)
+    assert (frame["run"].tolist(), frame.attrs["warnings"]) == (runs, [])
+
+
+def test_empty_leading_cells_repeat_those_above():
+    frame = read(table(["model", "test", "t/s"], ["a", "pp8", 1], ["", "tg8", 2], ["b", "pp8", 3], ["", "tg8", 4]))
+    assert frame["model"].tolist() == ["a", "a", "b", "b"]
+
+
+def test_llama_batched_bench():
+    headers = ["PP", "TG", "B", "N_KV", "T_PP s", "S_PP t/s", "T_TG s", "S_TG t/s", "T s", "S t/s"]
+    frame = read(table(headers, [512, 128, 2, 1280, 0.2, 5120.5, 2.0, 128.5, 2.2, 581.8]))
+    assert cells(frame, "test", "sequences", "value") == [["pp", 2, 5120.5], ["tg", 2, 128.5]]

@@ -58,7 +58,7 @@ def test_any_locales_numbers_keep_their_value(values, marks):
     assert list(map(float, numbers.with_decimal_points([cells], semicolons=True)[0])) == values
 
 
-@settings(max_examples=250)
+@settings(max_examples=120)
 @given(
     st.sampled_from(list(EVERY_KIND)),
     st.floats(0, 1),

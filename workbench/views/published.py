@@ -7,7 +7,7 @@ from workbench.ops import ggml_routes
 from workbench.results import published
 from workbench.studies import dispatch
 from workbench.studies.bench import Bench
-from workbench.views import page
+from workbench.views import page, wording
 from workbench.views.page import Blocks, sentence
 
 
@@ -18,6 +18,7 @@ def beside_ours(bench: Bench) -> Blocks:
     if figures.empty:
         return page.prose("No published timings are on file for these GPUs.")
     figures = figures.groupby("generation").head(1) if bench.smoke else figures
+    ours = _ours(figures, bench.smoke)
     table = pd.DataFrame(
         {
             "card": figures["generation"] + " · " + figures["device"],
@@ -25,14 +26,15 @@ def beside_ours(bench: Bench) -> Blocks:
             "n": figures["n"],
             "back end": figures["backend"],
             "ggml, published, µs": figures["published_us"],
+            "ours, modelled, µs": ours["model_time_us"].astype(float),
+            "our kernel": ours["kernel"],
         }
-    ).join(_ours(figures, bench.smoke))
+    )
     text = (
         f"MUL_MAT at m={figures['m'].iloc[0]}, k={figures['k'].iloc[0]}, with warm weights, as test-backend-ops times "
-        "it. Each published figure is a single sample. Ours is one kernel at its defaults"
-        f"{', at a toy size' if bench.smoke else ''}. The time model was fitted in part to these same sources, and a gap "
-        "between the two columns may be its error: it is no measured gain."
-    )
+        "it. Each published figure is a single sample, and ours is one kernel at its defaults. The time model was "
+        "fitted to some of these sources. A gap between the columns may be its error, and is no measured gain. "
+    ) + wording.caveat(Bench([], smoke=bench.smoke), ours)
     return page.prose(_comparability(figures)) + page.table(table, text, ["published", "modelled"]) + _sources(figures)
 
 
@@ -45,8 +47,7 @@ def _ours(figures: pd.DataFrame, smoke: bool) -> pd.DataFrame:
         rivals = dispatch.rivals(Bench([devices.get(figure["device"])]), problem)
         # A few columns are the vector kernels' ground, and many the last rival's.
         points[index] = rivals[0 if figure["n"] <= ggml_routes.VECTOR_COLUMNS else -1]
-    rows = bench.run(points.values(), "published cases", cache="warm").set_axis(list(points))
-    return pd.DataFrame({"ours, modelled, µs": rows["model_time_us"].astype(float), "our kernel": rows["kernel"]})
+    return bench.run(points.values(), "published cases", cache="warm").set_axis(list(points))
 
 
 def _comparability(figures: pd.DataFrame) -> str:

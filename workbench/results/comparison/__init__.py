@@ -69,7 +69,7 @@ def weigh(
         if all(row.get("verdict") in (*UNPAIRED, pairs.UNTIMED) for row in rows):
             refusals.append(_nothing_in_common(before, after, matches, rows))
             continue
-        remarks = list(caveats.assumptions(matches, before, after))
+        remarks = [*caveats.assumptions(matches, before, after), *caveats.model_errors(rows)]
         if control is not None:
             drift = divide_out(rows, control)
             count = cases(sum(row.get("control", False) for row in rows))

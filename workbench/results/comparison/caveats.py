@@ -5,12 +5,13 @@ from itertools import product
 from statistics import median
 from typing import Any
 
-from workbench import formats
+from workbench import devices, formats
 from workbench.devices import GENERATIONS
 from workbench.ops import ggml_routes
 from workbench.results.comparison import routes
 from workbench.results.comparison.join import Match
 from workbench.results.comparison.sides import Side
+from workbench.results.units import UNITS
 from workbench.results.values import Value
 
 MOST_LISTED = 6
@@ -64,9 +65,25 @@ def assumptions(matches: Sequence[Match], before: Side, after: Side) -> Iterator
     if any(carded) and not all(carded):
         yield f"No card is named for {(after if carded[0] else before).name}: it is taken to be the same."
     for name, side in (("before", before), ("after", after)):
-        runs = max((len({entry.row["run"] for entry in getattr(match, name)}) for match in paired), default=1)
-        if runs > 1:
-            yield f"The {runs} runs in {side.name} are taken as repeats of one build."
+        timings = [[entry for entry in getattr(match, name) if entry.row.get("unit") in UNITS] for match in paired]
+        if (most := max(map(len, timings), default=0)) > 1:
+            yield f"{side.name} has a case up to {most} times: those are taken as repeats of one build."
+
+
+def model_errors(rows: Sequence[Value]) -> Iterator[str]:
+    """What is known of the time model for the kernels and cards whose modelled times are compared."""
+    if not any(row.get("evidence") == "modelled" for row in rows):
+        return
+    from workbench import model  # which loads the emulator
+
+    points = {(row.get("kernel", ""), row.get("target")) for row in rows if row.get("evidence") == "modelled"}
+    known = {
+        model.caveat(str(kernel), devices.get(target))
+        for kernel, target in points
+        if target and target in devices.TARGETS
+    }
+    for caveat in sorted(known):
+        yield f"The time model: {caveat.rstrip('.')}."
 
 
 def unreached(rows: Sequence[Value], kernel: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from workbench.results.comparison.meaning import Entry
 
@@ -74,7 +75,7 @@ def _join_family(before: list[Entry], after: list[Entry]) -> list[Match]:
             matches += [Match(group, [], ambiguous=cause) for group in _grouped(match.before, unclear).values()]
             matches += [Match([], group, ambiguous=cause) for group in _grouped(match.after, unclear).values()]
         else:
-            matches += _by_label(match)
+            matches += [part for labelled in _by_label(match) for part in _by_line(labelled)]
     return matches
 
 
@@ -94,3 +95,18 @@ def _by_label(match: Match) -> list[Match]:
     if len(labels[0] | labels[1]) < 2 or not (labels[0].keys() & labels[1].keys()):
         return [match]
     return [Match(under(label, match.before), under(label, match.after), label) for label in labels[0] | labels[1]]
+
+
+def _by_line(match: Match) -> list[Match]:
+    """Two rows of a before-and-after table are two findings, unless one only quotes the other."""
+    before, after = (
+        {(entry.row["source"], entry.row.get("line")): entry for entry in side} for side in (match.before, match.after)
+    )
+    if before.keys() != after.keys() or len(before) + len(after) < len(match.entries) or not match.before:
+        return [match]
+    places = {(before[place].row.get("value"), after[place].row.get("value")): place for place in before}
+    if len(places) < 2 or any(entry.row.get("tool") != "table" for entry in match.entries):
+        return [match]
+    return [
+        Match([before[place]], [after[place]], f"{PurePath(place[0]).name}:{place[1]}") for place in places.values()
+    ]

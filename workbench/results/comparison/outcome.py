@@ -6,6 +6,7 @@ from statistics import geometric_mean
 
 import pandas as pd
 
+from workbench.ops import ggml_routes
 from workbench.results.comparison import pairs, verdicts
 from workbench.results.comparison.caveats import listed
 
@@ -122,7 +123,9 @@ class Comparison:
             if names:
                 yield f"{axis.capitalize()} that nobody measured: {', '.join(names)}."
         if self.unmeasured and "generations" not in self.unmeasured:
-            yield "No card is named, so no generation counts as measured. --target says which it was."
+            yield "No Radeon is named, so no generation counts as measured. --target says which it was."
+        if any(contest.rows["route"].any() for contest in self.contests):
+            yield f"Kernels are named by the rules of ggml {ggml_routes.VERSION}, which these builds may not share."
 
     def summary(self) -> list[str]:
         return [*(line for contest in self.contests for line in (contest.headline(), *contest.notes())), *self.gaps()]

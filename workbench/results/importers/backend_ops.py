@@ -11,7 +11,11 @@ from workbench.results.importers.unread import NotUnderstood
 from workbench.results.values import FLAG, Value, setting
 
 TOOL = "test-backend-ops"
-CASE = re.compile(r"(?<![\w.])(?P<op>[A-Za-z]\w{1,60})\((?P<parameters>\w+ ?=[^()]*)\)")
+# Fused operations are listed with commas, and a few cases have no parameters.
+CASE = re.compile(
+    r"(?<![\w.])(?P<op>(?:[A-Z_]{3,30},){0,8}[A-Za-z]\w{1,60})"
+    r"\((?P<parameters>\w+ ?=[^()]*|(?=\): (?:OK|FAIL|not sup)))\)"
+)
 QUANTITY = re.compile(r"(?P<sign>[+-] ?)?(?<![\w.,])(?P<number>\d[\d.,]{0,20}) ?(?P<unit>[^\W\d_][\w/]{0,15})")
 WORK = {"flop/run": "flops", "b/run": "bytes"}
 PREFIXES = {"flops": {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}, "bytes": {"k": 1024}}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from workbench.results.importers import backend_ops, cells, numbers, records, rocprof, spaced, tables
-from workbench.results.importers.headers import Role, classify
+from workbench.results.importers.headers import Role, classify, names_a_side
 from workbench.results.importers.surroundings import Surroundings
 from workbench.results.importers.unread import NotUnderstood, Unread
 from workbench.results.values import CASE, Value, settings_of, stated
@@ -37,7 +37,7 @@ class Header:
         return cells.fitted(cells.split(line, self.delimiter), self.names)
 
 
-@dataclass
+@dataclass(eq=False)
 class Block:
     kind: str
     surroundings: Surroundings
@@ -91,14 +91,20 @@ def with_runs(blocks: Sequence[list[Value]], default: str) -> list[Value]:
     """
     several_builds = len({value["build"] for block in blocks for value in block if "build" in value}) > 1
     runs: dict[str | None, list[list[Value]]] = {}
+    last: str | None = None
     for block in blocks:
         unnamed = [value for value in block if "run" not in value]
         builds = {value.get("build") for value in unnamed}
-        if len(builds) > 1 or (several_builds and None not in builds and unnamed and "label" not in unnamed[0]):
+        if len(builds) > 1 or (
+            several_builds and None not in builds and unnamed and not last and "label" not in unnamed[0]
+        ):
             for value in unnamed:
                 value["run"] = value.get("build", default)
         elif unnamed:
-            namesakes = runs.setdefault(unnamed[0].get("label") or builds.pop(), [[]])
+            label, build = unnamed[0].get("label"), builds.pop()
+            if not (last and _goes_on(last, runs[last][-1], unnamed)):
+                last = label
+            namesakes = runs.setdefault(last or build, [[]])
             if _repeats(namesakes[-1], unnamed):
                 namesakes.append([])
             namesakes[-1] += unnamed
@@ -108,6 +114,13 @@ def with_runs(blocks: Sequence[list[Value]], default: str) -> list[Value]:
             for value in run:
                 value["run"] = numbered if len(namesakes) > 1 else name or default
     return [value for block in blocks for value in block]
+
+
+def _goes_on(label: str, run: list[Value], block: list[Value]) -> bool:
+    """A label covers the tables of other cases under it. `master` and its like cover those with subheadings too."""
+    own = block[0].get("label")
+    is_covered = own is None or (names_a_side(label) and not names_a_side(own))
+    return is_covered and len({run[0].get("build"), block[0].get("build")} - {None}) < 2 and not _repeats(run, block)
 
 
 def _repeats(run: list[Value], block: list[Value]) -> bool:

@@ -91,6 +91,11 @@ class Column:
     """What a value's header says of its case, as `pp512` and `n=4` do."""
 
 
+def names_a_side(label: str) -> bool:
+    """`master`, `PR 123` or `this PR`, as against the name of a model or a card."""
+    return len(label.split()) <= 2 and bool(BEFORE.search(label)) != bool(AFTER.search(label))
+
+
 def unit_in(word: str) -> units.Unit | None:
     return units.find(word.strip("()[],:"))
 

@@ -10,6 +10,7 @@ from typing import Any
 from workbench.errors import InputError
 from workbench.results.importers import backend_ops, cells, kernel_tuner, numbers, records, spaced, sql
 from workbench.results.importers.blocks import SPACES, Block, Header, identity
+from workbench.results.importers.headers import names_a_side
 from workbench.results.importers.surroundings import BUILD_BELOW, END_OF_RUN, LOG, NEW_RUN, Surroundings
 from workbench.results.importers.unread import NotUnderstood, Unread
 from workbench.results.values import Value
@@ -32,6 +33,7 @@ BETWEEN_OBJECTS = re.compile(r"[\s\[,]*")
 CRASH = re.compile(
     r"(ROCm|CUDA|HIP) error|GGML_ASSERT|memory access fault|abort|core dumped|segmentation|no device code", re.I
 )
+DECIMAL = re.compile(r"[+-]?\d+[.,]\d")
 DATA = re.compile(
     rf"\d ?(us/run|{numbers.PLUS_MINUS} ?\d)|\btype_a=|<td|^\"\w+\": |\d\.\d+\s+\d+\.\d|\b(pp|tg)\d+\s+\d+[.,]\d", re.I
 )
@@ -115,7 +117,13 @@ class Paste:
 
     def _block(self, kind: str, header: Header | None = None, new: bool = False) -> Block:
         """The open block, unless something has come between."""
-        if new or not self._open or self._open.kind != kind or self._heard.emphatic:
+        if (
+            new
+            or not self._open
+            or self._open not in self._blocks[-1:]
+            or self._open.kind != kind
+            or self._heard.emphatic
+        ):
             self._open = Block(kind, self._heard, header=header)
             self._blocks.append(self._open)
         self._heard = Surroundings()
@@ -125,7 +133,9 @@ class Paste:
         if build := BUILD_BELOW.match(line):
             if self._open:
                 self._open.surroundings.facts |= {"build": build[1], "build_number": int(build[2])}
-            self._open, self._heard = None, Surroundings()
+            # More rows may follow under the same header, from another build.
+            self._open = Block(TABLE, Surroundings(), header=self._open.header) if self._open else None
+            self._heard = Surroundings()
             return True
         if END_OF_RUN.search(line):
             self._open, self._heard = None, Surroundings()
@@ -143,6 +153,8 @@ class Paste:
         if self._listing_failures and not outcome:
             return at + 1
         last, values = self._outcome(at, case, outcome)
+        if names_a_side(prefix := case.string[: case.start()].strip(" :*-")):
+            values = [value | {"run": prefix} for value in values]
         first = self._open.values[0] if self._open and self._open.kind == CONSOLE else None
         starts_over = bool(
             first
@@ -249,12 +261,19 @@ class Paste:
         if (not has_numbers or self._is_ruled(at)) and (header := self._header(at)):
             self._block(TABLE, header, new=True)
         elif row and current and (has_numbers or (current.delimiter != SPACES and sum(map(bool, row)) > 1)):
-            self._block(TABLE, current).rows.append((at + 1, row))
+            self._block(TABLE, current, new=bool(self._heard.label) and self._starts_over(row)).rows.append(
+                (at + 1, row)
+            )
         elif misfit and current and self._looks_like_data(line, current):
             raise misfit
         else:
             return False
         return True
+
+    def _starts_over(self, row: list[str]) -> bool:
+        """Whether this is the table's first row again, but for its figures."""
+        first = self._open.rows[0][1] if self._open and self._open.rows else []
+        return [cell for cell in first if not DECIMAL.match(cell)] == [cell for cell in row if not DECIMAL.match(cell)]
 
     def _fits(self, at: int, header: Header | None = None) -> bool:
         header = header or (self._open.header if self._open else None)

@@ -8,7 +8,7 @@ from workbench.results.importers.unread import NotUnderstood
 NAME = r"""["`\[]?(\w+)["`\]]?"""
 START = re.compile(
     r"\s*(insert\s+(or \w+ )?into|create\s+(temp\w*\s+|virtual\s+)?(table|view|trigger|index)"
-    r"|begin( transaction)?;|commit;|pragma \w|(attach|vacuum|with|select|drop|delete|update|alter)\b.*;\s*$"
+    r"|begin( transaction)?;|commit;|pragma \w|(attach|vacuum|with recursive|select|drop|delete|update)\b.*;\s*$"
     r"|\.(read|shell|system|output|once|open|load|import)\b)",
     re.I,
 )

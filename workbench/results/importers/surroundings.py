@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from workbench.results import gpus
 from workbench.results.importers import cells
-from workbench.results.importers.headers import AFTER, BEFORE
+from workbench.results.importers.headers import AFTER, BEFORE, names_a_side
 from workbench.results.values import Value
 
 HIP_DEVICE = re.compile(r"\bDevice \d+: (?P<name>[^,]+), (?:(?P<target>gfx\w+)|compute capability)", re.I)
@@ -15,10 +15,11 @@ DESCRIPTION = re.compile(r"\bDevice description: (.+)", re.I)
 BUILD_BELOW = re.compile(r"^build: (\w{6,40}) \((\d{1,9})\)", re.I)
 BUILD_ABOVE = re.compile(r"\bbuild(?::| =) (\d{1,9}) \((\w{6,40})\)", re.I)
 NEW_RUN = re.compile(r"\bTesting \d+ (devices|backends)|\bfound \d+ \w+ devices|\bBackend 1/", re.I)
-END_OF_RUN = re.compile(r"\d+/\d+ backends passed", re.I)
+END_OF_RUN = re.compile(r"\d/\d+ backends passed", re.I)
 FORCED = re.compile(r"\b(GGML_CUDA_FORCE_\w+): +(yes|no)\b", re.I)
 LOG = re.compile(
-    r"\w+_\w+ ?:|[$%❯❱]|PS |\S+@\S+[:$#]|.*(llama-bench|test-backend-ops)(\.exe)? (-|perf|test)|sep=|//|--|[\[\]{},]+$"  # noqa: RUF001
+    r"[^\W_]++_\w++ ?:|[$%❯❱]|PS |[^\s@]++@\S+[:$#]"  # noqa: RUF001
+    r"|.*(llama-bench|test-backend-ops)(\.exe)? (-|perf|test)|sep=|//|--|[\[\]{},]+$"
     r"|(OK|FAIL|Failing tests:)$|\d+/\d+ \w+ passed|Backend (name|\w+\d*): |Device memory|Skipping|Testing \d"
     r"|(main|warning|error|llama-bench|rocblas \w+): |[EWI]\d{8} |ROCPROFV3 .*SUMMARY|real\s+\d|user\s+\d|sys\s+\d",
     re.I,
@@ -65,6 +66,8 @@ class Surroundings:
         is_short = len(text.split()) <= MOST_LABEL_WORDS
         emphatic = bool(heading or (is_short and (BEFORE.search(text) or AFTER.search(text))))
         is_plain_label = is_short and not self.emphatic and not text.endswith((".", "!", "?"))
+        if names_a_side(self.label) and not names_a_side(text):
+            return
         if (emphatic or is_plain_label) and len(text) <= LONGEST_LABEL and re.search(r"\w", text):
             self.label, self.emphatic = text, emphatic
 

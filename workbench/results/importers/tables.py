@@ -15,15 +15,22 @@ Row = tuple[int, list[str]]
 
 SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|geo(metric)? ?mean|mean|average|avg|median|overall):?", re.I)
 FAILURE = re.compile(r"\b(fail(s|ed)?|crash(es|ed)?|oom|abort(s|ed)?|segfault|hangs?|error)\b", re.I)
-ASSIGNMENTS = re.compile(r"\w+ ?= ?[^\s=,]+(?:,[\d,\] ]*|\s)\s*\w+ ?=")
+ASSIGNMENTS = re.compile(r"\b\w+ ?= ?[^\s=,]+(?:,[\d,\] ]*|\s)\s*\w+ ?=")
 OP = re.compile(r"\b[A-Z]{3,}(?:_[A-Z\d]+)+\b")
 TROPHIES = re.compile(r"[\u2190-\u21ff\u2600-\u27bf\u2b00-\u2bff\ufe0f\U0001f300-\U0001faff]")
+ARROW = re.compile(r" ?(?:→|->|=>) ?")
+BATCHED_BENCH = {
+    **{name: Column(name, Role.FIELD, field) for name, field in {"pp": "pp", "tg": "tg", "b": "sequences"}.items()},
+    **{f"s_{test} t/s": Column(f"s_{test}", Role.VALUE, "", "t/s", {"test": test}) for test in ("pp", "tg")},
+}
 GIB = {"": 1, "gib": 1, "gb": 1, "mib": 1 / 1024}
 
 
 def from_table(headers: Sequence[str], rows: Sequence[Row], prose: str, unread: Unread) -> Iterator[Value]:
     """`prose` is what stands above the table. It may state the unit, and the shape that every row shares."""
+    headers, rows = _with_arrows_parted(headers, rows)
     columns = _columns(headers, [cells for _, cells in rows], prose)
+    rows = _with_dittos_filled(columns, rows)
     shape = {name: int(sizes[0]) for name in "mnk" if len(sizes := _assigned(name, prose)) == 1}
     is_bench = any(each.header.casefold() == "t/s" for each in columns) and any(each.name == "test" for each in columns)
     for line, cells in rows:
@@ -39,13 +46,38 @@ def from_table(headers: Sequence[str], rows: Sequence[Row], prose: str, unread: 
                     yield case | _reading(columns, cells, place, case) | {"tool": tool, "line": line}
 
 
+def _with_arrows_parted(headers: Sequence[str], rows: Sequence[Row]) -> tuple[Sequence[str], Sequence[Row]]:
+    """A column of `50.1 → 40.2` becomes one for before and one for after."""
+    for place in reversed(range(len(headers))):
+        parts = [ARROW.split(cells[place]) for _, cells in rows]
+        if all(len(pair) == 2 and all(map(numbers.FIGURE.fullmatch, pair)) for pair in parts):
+            rest = re.sub(rf"\w+(?:{ARROW.pattern})\w+", "", headers[place])
+            headers = [*headers[:place], f"before {rest}", f"after {rest}", *headers[place + 1 :]]
+            rows = [
+                (line, [*cells[:place], *pair, *cells[place + 1 :]])
+                for (line, cells), pair in zip(rows, parts, strict=True)
+            ]
+    return headers, rows
+
+
+def _with_dittos_filled(columns: Sequence[Column], rows: Sequence[Row]) -> list[Row]:
+    """People leave a row's first cells empty where they are the same as above."""
+    filled = list(rows[:1])
+    for line, cells in rows[1:]:
+        same = 0
+        while same < len(cells) - 1 and columns[same].role is Role.FIELD and cells[same] in ("", '"', "〃"):
+            same += 1
+        filled.append((line, filled[-1][1][:same] + cells[same:]))
+    return filled
+
+
 def _assigned(name: str, prose: str) -> list[str]:
     return list(set(re.findall(rf"\b{name} ?= ?(\d{{1,9}})\b(?!, ?\d|\.\.|-)", prose, re.I)))
 
 
 def _columns(headers: Sequence[str], rows: Sequence[list[str]], prose: str) -> list[Column]:
     """Where a header is silent, its cells or the prose may show that a column holds values, and their unit."""
-    columns = [classify(header) for header in headers]
+    columns = _known_layout(headers) or [classify(header) for header in headers]
     declared = any(column.role is Role.VALUE and column.unit for column in columns)
     has_tests = any(llama_bench.TEST.fullmatch(cell) for row in rows for cell in row)
     stated = {
@@ -71,6 +103,23 @@ def _columns(headers: Sequence[str], rows: Sequence[list[str]], prose: str) -> l
                 column = replace(column, unit="t/s")
         columns[place] = column
     return columns
+
+
+def _known_layout(headers: Sequence[str]) -> list[Column] | None:
+    """For tools whose headers would mislead."""
+    if {"n_kv", "s_pp t/s"} <= {header.casefold() for header in headers}:
+        return [BATCHED_BENCH.get(header.casefold(), Column(header, Role.REMARK)) for header in headers]
+    # compare-llama-bench ends in `unit build`, twice, and a branch may be called `mxfp4` or `prefill`.
+    ending = [header.partition(" ") for header in headers[-3:-1]]
+    if (
+        len(ending) == 2
+        and headers[-1].casefold() == "speedup"
+        and ending[0][0] == ending[1][0]
+        and (unit := unit_in(ending[0][0]))
+    ):
+        builds = [Column("".join(parts), Role.VALUE, parts[2].strip("()"), unit.name) for parts in ending]
+        return [*map(classify, headers[:-3]), *builds, classify(headers[-1])]
+    return None
 
 
 def _chosen(columns: Sequence[Column]) -> list[int]:

@@ -1,0 +1,54 @@
+import pytest
+
+import workbench as wb
+from tests.results.samples import as_jsonl, bench_record, timing
+from workbench.devices import GENERATIONS
+from workbench.results import published
+from workbench.studies.bench import Bench
+from workbench.views import regression
+from workbench.views.published import beside_ours
+
+SECTIONS = (regression.answer, regression.changes, regression.by_batch_size, regression.gaps, regression.tables)
+FILES = {"12087": "pr12087*", "17879": "pr17879*", "4748": "*issue4748*", "17437": "pr17437*per-op*"}
+
+
+def html(blocks):
+    return "".join(bundle.get("text/html", "") for bundle in blocks.bundles)
+
+
+def test_the_example_says_that_it_is_made_up():
+    opening = html(regression.answer(regression.run([], kernel="")))
+    assert "made up" in opening and "Regression from master to PR" in opening and "wb-evidence" not in opening
+
+
+def test_imported_text_stays_text_on_the_page(tmp_path):
+    name = "<script>alert(1)</script>"
+    records = [
+        bench_record(rate, n, build + name, model_type=name) for build, rate in [("a", 5), ("b", 9)] for n in (1, 8)
+    ]
+    (tmp_path / "runs").write_text(as_jsonl(records))
+    page = "".join(html(section(regression.run([tmp_path / "runs"]))) for section in SECTIONS)
+    assert "&lt;script&gt;" in page and "<script>" not in page
+
+
+def test_a_page_for_results_with_no_timings(tmp_path):
+    case = timing(1).partition(":")[0]
+    (tmp_path / "runs").write_text(f"Before:\n{case}: OK\nAfter:\n{case}: FAIL\n")
+    page = "".join(html(section(regression.run([tmp_path / "runs"]))) for section in SECTIONS)
+    assert "1 case newly fails" in page and "No case has a timing" in page
+
+
+def test_published_figures_are_their_sources(shared):
+    figures = published.figures()
+    assert set(figures["generation"]) == set(GENERATIONS)
+    for source, restated in figures.groupby("source"):
+        values = wb.read_results(*shared("results").glob(FILES[source.rpartition("/")[2]]))
+        first_run = values[values["run"] == values["run"].iloc[0]]
+        assert len(restated.merge(first_run, on=["type", "m", "n", "k", "value", "unit"])) == len(restated)
+    assert figures["published_us"].iloc[0] == pytest.approx(2 * 4096 * 4 * 14336 / 3.55e6)
+
+
+def test_published_figures_stand_beside_ours_unranked():
+    page = html(beside_ours(Bench.of(["rdna2", "rdna4"], smoke=True)))
+    assert "differ in back end, build and date, so these rows do not rank the cards" in page
+    assert all(words in page for words in ("Vulkan", "pull/17437", "ours, modelled", "mmvq")) and "7900" not in page
