@@ -96,7 +96,8 @@ def test_drawn_points_are_right_on_a_gpu():
         draw_point(name, seed, runtime.gpu(0).device) for name, count in DRAWS.items() for seed in range(2 * count)
     ]
     rows = run_points(points, "drawn points", gpu=0, timed=False)
-    assert not [f"{point}: {row['reason']}" for point, row in zip(points, rows, strict=True) if row["status"] != "ok"]
+    failed = [f"{point}: {row['reason']}" for point, row in zip(points, rows, strict=True) if row["status"] != "ok"]
+    assert not failed, failed
 
 
 @pytest.mark.parametrize("name", ["mmvf", "mmf"])
