@@ -96,7 +96,7 @@ def launch_ids(
 
 def adapt(kernel: Kernel, problem: Problem, device: Device, given: Settings) -> Settings:
     start = kernel.defaults(problem, device)
-    return floats.nearest_valid(kernel, problem, device, start, given, "waves", "k_step", "tile_k", "tile_m")
+    return floats.nearest_valid(kernel, problem, device, start, given, "waves", "k_step", "tile_k", "tile_m", "tile_n")
 
 
 def space(problem: Problem, device: Device) -> list[Axes]:
