@@ -39,8 +39,8 @@ REAL = [
 FLOAT = ["<int>", "<float>", "<float>", "__builtin_elementwise_copysign(<@>, number(<@>))"]
 PACKED = ["<@>.yx", "<@>.xx", "<@>.yy", "@{<@>.y, <@>.x}"]
 RULES = {
-    **dict.fromkeys(INTEGERS, ANY + BITWISE + INTEGER),
-    **dict.fromkeys(FLOATS, ANY + REAL + FLOAT),
+    **{name: [*ANY, *BITWISE, *INTEGER] for name in INTEGERS},
+    **{name: [*ANY, *REAL, *FLOAT] for name in FLOATS},
     "f16x2": [*ANY, *REAL, *PACKED, "@{<f16>, <f16>}", "@{f16(<f32>), f16(<f32>)}"],
     "i16x2": [*ANY, *BITWISE, *PACKED, "@{<i16>, <i16>}", "(<@> >> (<@> & 15))", "__builtin_bit_cast(@, <u32>)"],
     "u16x2": [*ANY, *BITWISE, *PACKED, "@{<u16>, <u16>}", "(<@> >> (<@> & 15))", "(<@> << (<@> & 15))"],
