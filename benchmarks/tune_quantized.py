@@ -4,7 +4,7 @@
     python benchmarks/tune_quantized.py mmq --target rdna4 --write
     python benchmarks/tune_quantized.py --measure --write   the GPU that is there, by measured time
 
-A GPU times every standard type. The emulator is slower, so one type stands for each family of like decoders. Either
+A GPU times mmvq and mmqf on every standard type. Elsewhere one type stands for each family of like decoders. Either
 way, a type gets the best candidate with which it does not spill.
 """
 
@@ -15,14 +15,16 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+from workbench.sweeps.measurement import measure_point
 
 from workbench import catalog, devices, formats, runtime
 from workbench.catalog.builtin import decoders, floats
 from workbench.catalog.tuned import FORMAT_VERSION
-from workbench.progress import warn
+from workbench.progress import track, warn
 from workbench.sweeps.api import run_points
 from workbench.sweeps.evaluation import compile_point
 
+SAMPLING = runtime.Sampling(repetitions=5)
 TIED = 1.03  # modelled times this close are told apart by their counts
 
 
@@ -63,7 +65,42 @@ def rdna_candidates(device):
 
 
 def nvidia_candidates(device):
-    return {}
+    """Grids that fill an H100's 132 SMs once."""
+    mmvq = table("waves rows vdr split_k resident", prefetch=1)
+    mmq = table("tile_m tile_n waves split_k unroll", tile_k=128, vdr=8, unit="matrix")
+    few = [(4, 2, 8, 2, 1), (8, 4, 8, 2, 2), (16, 2, 8, 1, 1)]
+
+    def mmqf(tile_n, *rows):
+        return table("tile_m tile_k waves teams split_k vdr buffers loaders", tile_n=tile_n, pad=64)(*rows)
+
+    return {
+        "mmqf": {
+            8: mmqf(
+                8,
+                *[(32, 2048, 8, 8, 1, 16, buffers, 2) for buffers in (2, 3)],
+                (32, 2048, 16, 8, 1, 16, 2, 4),
+                (32, 1024, 8, 4, 1, 16, 4, 2),
+                (32, 1024, 8, 4, 1, 16, 3, 4),
+            ),
+            16: mmqf(16, (32, 1024, 8, 4, 1, 16, 3, 4), (32, 1024, 8, 4, 1, 16, 4, 2), (32, 2048, 16, 8, 1, 16, 2, 4)),
+            32: mmqf(32, (64, 512, 8, 4, 2, 8, 3, 4), (64, 1024, 8, 4, 2, 16, 2, 4), (32, 1024, 8, 4, 1, 16, 2, 4)),
+            64: mmqf(64, (64, 512, 8, 4, 2, 8, 2, 4), (64, 512, 4, 2, 2, 16, 2, 4), (64, 512, 8, 2, 2, 16, 2, 4)),
+            128: mmqf(64, (64, 512, 8, 2, 1, 16, 2, 4)),
+            512: mmqf(128, (128, 256, 8, 1, 1, 16, 2, 4), (128, 256, 8, 1, 1, 8, 2, 4)),
+        },
+        "mmvq": {
+            1: mmvq(*few, (4, 2, 8, 2, 8), (16, 2, 8, 2, 1), (4, 1, 16, 1, 1), (4, 2, 16, 4, 1)),
+            2: mmvq(*few, (4, 2, 8, 2, 8), (8, 4, 16, 2, 2)),
+            3: mmvq(*few),
+            4: mmvq(*few),
+            8: mmvq(*few[1:]),
+        },
+        "mmq": {
+            16: mmq((128, 16, 4, 8, 4), (128, 16, 4, 8, 1)),
+            64: mmq((64, 64, 4, 4, 4), (64, 64, 4, 4, 1)),
+            512: mmq((64, 128, 4, 1, 4), (64, 128, 4, 1, 1), (64, 64, 4, 1, 1)),
+        },
+    }
 
 
 def family(kernel, type):
@@ -77,7 +114,7 @@ def family(kernel, type):
 def stand_ins(kernel, measure):
     """For each type, the one that is swept for it."""
     usual = ["q4_K", "q4_0", "q6_K", "iq2_xs", *formats.QUANTIZED]
-    swept = formats.STANDARD if measure else ()
+    swept = formats.STANDARD if measure and kernel != "mmq" else ()
     return {
         type: type if type in swept else next(each for each in usual if family(kernel, each) == family(kernel, type))
         for type in formats.QUANTIZED
@@ -138,14 +175,24 @@ def write(kernel, generation, rows):
     path.write_text(f'{{"format": {FORMAT_VERSION}, "rows": [\n{lines}\n]}}\n')
 
 
+def measured(points, pool):
+    """Each point is checked and timed as soon as it has compiled."""
+    with runtime.Session() as session:
+        compiled = track(pool.map(compile_point, points), "measuring", len(points))
+        return [(measure_point(each, session, "cold", SAMPLING) if each.ok else each).row for each in compiled]
+
+
 def tune(kernel, candidates, device, options):
     """Every point's row, and the winner for each type and n."""
     swept = stand_ins(kernel, options.measure)
     cases = [(type, n) for type in dict.fromkeys(swept.values()) for n in candidates]
     points = [point_of(kernel, type, n, device, settings) for type, n in cases for settings in candidates[n]]
     with ThreadPoolExecutor(options.jobs) as pool:
-        list(pool.map(lambda point: compile_point(point).ok, points))  # so that the host is quiet while a GPU is timed
-        rows = run_points(points, f"{kernel} on {device}", gpu=0 if options.measure else None, jobs=options.jobs)
+        rows = (
+            measured(points, pool)
+            if options.measure
+            else run_points(points, f"{kernel} on {device}", jobs=options.jobs)
+        )
         remaining, rankings = iter(rows), {}
         for type, n in cases:
             order = in_order([next(remaining) for _ in candidates[n]], options.measure)

@@ -8,25 +8,24 @@
 #include "formats.h"
 #include "matrix.h"
 #include "packed_rows.h"
+#include "pipeline.h"
 #include "prefetch.h"
 #include "shape.h"
 #include "split_k.h"
 
-#ifndef EARLY
-#define EARLY 8
-#endif
 using namespace wb;
 
 using Format = formats::FORMAT;
 using Unit = Mma<f16>::Unit;
 
-constexpr int threads = WAVES * wave_size, team_waves = WAVES / TEAMS, wave_m = TILE_M / team_waves;
+constexpr int team_waves = WAVES / TEAMS, wave_m = TILE_M / team_waves;
 constexpr int slice_values = 4 * VDR, slice_runs = slice_values / run_values;
 constexpr int turns = TILE_K / slice_values / Unit::k_groups / TEAMS;  // slices that a lane takes of a row at a step
 constexpr int tiling_threads = 256;
 constexpr int step_bytes = TILE_K / Format::block_values * Format::block_bytes;
 
-using Sums = WaveSums<Mma<f16>, TILE_N, wave_m>;
+using Sums = WaveSums<Mma<f16>, maximum(TILE_N, fragment), wave_m>;
+using Ring = Pipeline<BUFFERS, WAVES, LOADERS>;
 using WeightRows = PackedRows<TILE_M, step_bytes, alignment_of(Format::block_bytes)>;
 using ActivationTile = LdsTile<f16, TILE_N, TILE_K, PAD>;
 
@@ -114,108 +113,75 @@ WB_DEVICE void add_slices(Sums& sums, const ActivationTile& activations, RowAt r
     }
 }
 
-// The first launch: f32 activations to f16, as tiles[batch][column / TILE_N][k / TILE_K] that are ready for LDS.
-// Values past k are zeros.
+// The first of the steps that one of SPLIT_K workgroups takes.
+WB_DEVICE u32 first_step(u32 split, const Shape& shape) { return split * ceil_div<u32>(shape.k, TILE_K) / SPLIT_K; }
+
+// The first launch: f32 activations to f16, as tiles[batch][column / TILE_N][k / TILE_K] that are ready for LDS. Values
+// past k are zeros.
 WB_KERNEL(tiling_threads)
 void tile_activations(const u8* activations, ActivationTile* tiles, Shape shape) {
     release_next_launch();
-    const u32 column = workgroup_x(), k = (workgroup_y() * tiling_threads + thread_id()) * 8,
-              steps = ceil_div<u32>(shape.k, TILE_K);
+    const u32 column = workgroup_x(), k = (workgroup_y() * tiling_threads + thread_id()) * 8;
+    const u32 steps = ceil_div<u32>(shape.k, TILE_K);
     activations += shape.offsets(workgroup_z()).activations + (column * shape.activations.row + k * 4);
     if (k < shape.k) prefetch_line(activations);
     await_previous_launch();
+
     if (k >= steps * TILE_K) return;
     const auto values = k < shape.k ? load<Vec<f32, 8>>(activations) : Vec<f32, 8>{};
     tiles += u64(workgroup_z() * ceil_div<u32>(shape.n, TILE_N) + column / TILE_N) * steps + k / TILE_K;
     tiles->write(column % TILE_N, place(k % TILE_K / slice_values, k % slice_values / 8), convert<f16>(values));
 }
 
-WB_KERNEL_RESIDENT(threads + LOADERS * wave_size, RESIDENT)
+WB_KERNEL_RESIDENT(Ring::threads, 1)
 void mmqf(const u8* weights, const ActivationTile* activations, f32* output, u8* partials, u32* arrivals, Shape shape) {
     Lds& lds = workgroup_lds<Lds>();
-    const u32 batch = workgroup_z() / SPLIT_K, split = workgroup_z() % SPLIT_K;
-    const u32 first_row = workgroup_y() * TILE_M, rows = shape.m - first_row;
-    const u32 first_column = workgroup_x() * TILE_N, columns = shape.n - first_column;
-    const u32 steps = ceil_div<u32>(shape.k, TILE_K), first = split * steps / SPLIT_K,
-              end = (split + 1) * steps / SPLIT_K;
-    const u32 wave_row = wave_id() % team_waves * wave_m, team = wave_id() / team_waves;
-    const BatchOffsets at = shape.offsets(batch);
-    const WeightRows w(weights + at.weights + first_row * shape.weights.row, rows, shape.weights.row,
+    __shared__ Ring ring;
+    const OutputTile<TILE_M, TILE_N, SPLIT_K> tile(shape);
+    const BatchOffsets at = shape.offsets(tile.batch);
+    const u32 first = first_step(tile.split, shape), steps = first_step(tile.split + 1, shape) - first;
+    const u32 columns = minimum<u32>(tile.columns, TILE_N), wave_row = wave_id() % team_waves * wave_m,
+              team = wave_id() / team_waves;
+    const WeightRows w(weights + at.weights + tile.first_row * shape.weights.row, tile.rows, shape.weights.row,
                        shape.k / Format::block_values * Format::block_bytes);
-    activations += u64(batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * steps;
+    activations +=
+        u64(tile.batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * first_step(SPLIT_K, shape) + first;
 
-    __shared__ Delivery<LOADERS ? LOADERS : WAVES> deliveries[BUFFERS];
-    __shared__ Delivery<WAVES> returns[BUFFERS];
-    const bool loads = !LOADERS || wave_id() >= WAVES;
-    const auto buffer = [&](u32 step) { return (step - first) % BUFFERS; };
-    const auto start_weights = [&](u32 step) {
-        w.start(lds.tiles[buffer(step)].weights, deliveries[buffer(step)], step);
+    const auto start_weights = [&](u32 step, u32 buffer, Ring::Filling& filling) {
+        w.start(lds.tiles[buffer].weights, filling, first + step);
     };
-    const auto start_activations = [&](u32 step) {
-        // Columns past the edge keep whatever LDS held, and are not stored.
-        const u32 bytes =
-            has_bulk_copy ? minimum<u32>(columns, TILE_N) * ActivationTile::row_bytes : sizeof(ActivationTile);
-        deliveries[buffer(step)].start<1>(
-            [&](u32) { return Copy{lds.tiles[buffer(step)].activations.bytes, activations[step].bytes, bytes}; });
-        deliveries[buffer(step)].close();
+    const auto start_activations = [&](u32 step, u32 buffer, Ring::Filling& filling) {
+        // Columns past the edge keep whatever LDS held, and their sums are not stored.
+        const u32 bytes = (has_bulk_copy ? columns : TILE_N) * ActivationTile::row_bytes;
+        filling.start<1>(
+            [&](u32) { return Copy{lds.tiles[buffer].activations.bytes, activations[step].bytes, bytes}; });
     };
-    if (thread_id() < BUFFERS) deliveries[thread_id()].reset(), returns[thread_id()].reset();
-    barrier();
-
-    // The weights do not depend on the launch before, so their first steps arrive while it finishes.
-    const u32 primed = minimum(first + BUFFERS - !LOADERS, end), early = minimum(first + EARLY, primed);
-    WB_NO_UNROLL
-    for (u32 step = first; loads && step < early; ++step) start_weights(step);
-    Format::prepare<threads + LOADERS * wave_size>();
-    await_previous_launch();
-#if RELEASE == 0
-    release_next_launch();
-#endif
-    WB_NO_UNROLL
-    for (u32 step = first; loads && step < primed; ++step) {
-        if (step >= early) start_weights(step);
-        start_activations(step);
-    }
-
-    if (LOADERS && loads) {
-        WB_NO_UNROLL
-        for (u32 step = primed; step < end; ++step) {
-            returns[buffer(step)].await((step - first) / BUFFERS - 1);
-            start_weights(step), start_activations(step);
-        }
-        return;
-    }
+    const auto meanwhile = [] {
+        Format::prepare<Ring::threads>();
+        await_previous_launch();
+    };
     Sums sums;
-    WB_NO_UNROLL
-    for (u32 step = first; step < end; ++step) {
-        if (!LOADERS) barrier();  // the last step's buffer is free
-        if (!LOADERS && step + BUFFERS - 1 < end)
-            start_weights(step + BUFFERS - 1), start_activations(step + BUFFERS - 1);
-        deliveries[buffer(step)].await((step - first) / BUFFERS);
-
-        const Tiles& tiles = lds.tiles[buffer(step)];
+    const auto multiply = [&](u32 step, u32 buffer) {
+        if (step + 2 >= steps) release_next_launch();  // so that it is ready, and no sooner than it need be
+        const auto row_at = [&](u32 row) { return w.row(lds.tiles[buffer].weights, wave_row + row, first + step); };
+        const u32 last_slice = (shape.k - (first + step) * TILE_K) / slice_values - 1;
         WB_NO_UNROLL
         for (u32 turn = 0; turn < turns; ++turn) {
-            add_slices(
-                sums, tiles.activations, [&](u32 row) { return w.row(tiles.weights, wave_row + row, step); },
-                (team * turns + turn) * Unit::k_groups + Unit::k_group(), (shape.k - step * TILE_K) / slice_values - 1);
+            add_slices(sums, lds.tiles[buffer].activations, row_at,
+                       (team * turns + turn) * Unit::k_groups + Unit::k_group(), last_slice);
         }
-        if (LOADERS) returns[buffer(step)].close();
-    }
-#if RELEASE == 1
-    release_next_launch();
-#endif
+    };
+    if (!ring.run(steps, start_weights, start_activations, meanwhile, multiply)) return;
 
+    // In a tile of 8 columns half of a fragment goes unused, and so the compiler drops the products for it.
     auto values = sums.values();
-    WB_UNROLL
-    for (int i = 0; i < values.size; ++i) values[i] /= Format::f16_gain;
+    Sums::for_each([&](int index, u32 column, u32, int) {
+        values[index] = column < TILE_N ? values[index] / Format::f16_gain : 0;
+    });
     if (TEAMS > 1) barrier();  // the teams' sums take the tiles' place
     lds.team_sums.add_up(values);
-    const u32 tile =
-        (batch * ceil_div<u32>(shape.m, TILE_M) + workgroup_y()) * ceil_div<u32>(shape.n, TILE_N) + workgroup_x();
-    if (SplitK{partials, arrivals}.add_up<SPLIT_K, team_waves * wave_size>(values, tile, split)) {
-        Sums::write(values, columns, rows - wave_row, [&](u32 column) {
-            return output + at.output + ((first_column + column) * shape.m + first_row + wave_row);
-        });
+    if (SplitK{partials, arrivals}.add_up<SPLIT_K, team_waves * wave_size>(values, tile.number, tile.split)) {
+        output += at.output + (tile.first_column * shape.m + tile.first_row + wave_row);
+        Sums::write(values, columns, tile.rows - wave_row, [&](u32 column) { return output + column * shape.m; });
     }
 }

@@ -55,7 +55,8 @@ WB_DEVICE f32 add_products(f32 total, const Run (&w)[lane_runs], const Activatio
         i32 chains[CHAINS] = {float_origin - Format::zero * x.code_sum(first)};
         WB_UNROLL
         for (int i = first; i < first + scale_words; ++i) {
-            chains[i % CHAINS] = dot4<Dot::DOT>(own_word(w[i / 4].codes, i), x.word(i), chains[i % CHAINS]);
+            chains[i % CHAINS] =
+                dot4<Dot::DOT, Format::zero == 128>(own_word(w[i / 4].codes, i), x.word(i), chains[i % CHAINS]);
         }
         WB_UNROLL
         for (int i = 1; i < CHAINS; ++i) chains[0] += chains[i];

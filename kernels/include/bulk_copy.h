@@ -76,6 +76,15 @@ struct Delivery {
 };
 #endif
 
+// A launch gives every wave the same registers. On an H100, four loaders can hand most of theirs to eight other waves.
+template <int kWaves, int kLoaders, bool kIsLoader>
+WB_DEVICE void trade_registers() {
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL)
+    if constexpr (kWaves == 8 && kLoaders == 4 && kIsLoader) asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+    if constexpr (kWaves == 8 && kLoaders == 4 && !kIsLoader) asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+#endif
+}
+
 struct Copy {
     u8* to;
     const u8* from;

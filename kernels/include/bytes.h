@@ -13,13 +13,18 @@ enum class Dot {
     scalar,  // four multiply-adds: what a build without the instruction falls back to
 };
 
-// sum + the products of four pairs of signed bytes.
-template <Dot kHow = Dot::dot4>
+// The code that look_up_nibbles and the with_*_signs functions give to zero. NVIDIA saves an instruction by not
+// signing.
+constexpr int level_zero = WB_NVIDIA ? 128 : 0;
+
+// sum + the products of four pairs of signed bytes. Where level_zero is 128, a's may be unsigned.
+template <Dot kHow = Dot::dot4, bool kUnsigned = false>
 WB_DEVICE i32 dot4(u32 a, u32 b, i32 sum) {
+    static_assert(!kUnsigned || level_zero == 128);
     if constexpr (kHow == Dot::scalar) {
         WB_UNROLL
         for (int i = 0; i < 4; ++i) {
-            sum += i8(a >> 8 * i) * i8(b >> 8 * i);
+            sum += Conditional<kUnsigned, u8, i8>(a >> 8 * i) * i8(b >> 8 * i);
 #if WB_RDNA
             asm("" : "+v"(sum));  // or the compiler recognises the pattern and emits dot4 after all
 #endif
@@ -27,7 +32,9 @@ WB_DEVICE i32 dot4(u32 a, u32 b, i32 sum) {
         return sum;
     }
 #if WB_NVIDIA
-    return __dp4a(i32(a), i32(b), sum);
+    if constexpr (!kUnsigned) return __dp4a(i32(a), i32(b), sum);
+    asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
+    return sum;
 #elif WB_RDNA >= 3
     return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
 #else
@@ -54,15 +61,26 @@ WB_DEVICE u32 look_up_bytes(Words<2> table, u32 indices) {
     return permute_by_nibbles(table[0], table[1], __byte_perm(indices | indices >> 4, 0, 0x20));
 }
 
-// The low (which = 0) or high nibble of each byte, replaced by that byte of the table. prmt selects by nibbles, so both
-// halves share all but the last step.
+// The low (which = 0) or high nibble of each byte, replaced by that byte of a constant table, of which one half has no
+// positive entry and the other no negative one.
+//
+// A selector of 8 or more gives the sign of its byte, which is zero in a table of magnitudes. So the result is one
+// half's magnitude less the other's. prmt selects by nibbles, so both values of `which` share all but the last step.
 WB_DEVICE u32 look_up_nibbles(Words<4> table, u32 nibbles, u32 which) {
-    const u32 index = nibbles & 0x77777777, side = (nibbles >> 1 & 0x44444444) | 0x32103210;
-    const auto four = [&](int shift) {
-        return permute_by_nibbles(permute_by_nibbles(table[0], table[1], index >> shift),
-                                  permute_by_nibbles(table[2], table[3], index >> shift), side >> shift);
+    const int negative = i8(table[0] >> 8) < 0 ? 0 : 1;
+    const auto magnitudes = [&](int side, int shift) {
+        const auto word = [&](int i) {
+            const u32 levels = table[2 * side + i];
+            // threadIdx.y is zero. It keeps the word in a register, which is otherwise filled again for every use.
+            return (side == negative ? (each_byte(128) - (levels & each_byte(127))) & each_byte(127) : levels) +
+                   threadIdx.y;
+        };
+        return permute_by_nibbles(word(0), word(1), (nibbles ^ side * 0x88888888) >> shift);
     };
-    return permute_by_nibbles(four(0), four(16), which ? 0x7531 : 0x6420);
+    const auto biased = [&](int shift) {
+        return each_byte(128) + magnitudes(1 - negative, shift) - magnitudes(negative, shift);
+    };
+    return __byte_perm(biased(0), biased(16), which ? 0x7531 : 0x6420);
 }
 
 WB_DEVICE u32 rotate_right(u32 x, u32 by) { return __funnelshift_r(x, x, by); }
@@ -107,7 +125,41 @@ WB_DEVICE u32 spread_fields(u32 x) {
 // Negates the bytes whose flag is 1. None may be zero, which would carry into its neighbour.
 WB_DEVICE u32 negate_bytes(u32 bytes, u32 flags) { return (bytes ^ widen_flags(flags)) + flags; }
 
-// Each byte, 0 to 127, less kOffset, as a signed byte.
+// Eight magnitudes, 1 to 127, of which the i-th is negated by bit `first + i` of x. Of seven signs, the eighth is
+// implied: it makes their count even.
+#if WB_NVIDIA
+// The top bit of each byte of `signs` becomes a mask. Multiplying that by the inverse of 255 gives the 1 to add.
+WB_DEVICE u32 with_top_signs(u32 magnitudes, u32 signs) {
+    const u32 masks = permute_by_nibbles(signs, 0, 0xba98);
+    return masks * 0xfefefeff + (magnitudes ^ masks ^ each_byte(128));
+}
+
+// These multipliers move bits 0 to 3, or 4 to 7, to the tops of the bytes. Seven bits at a time do not collide.
+constexpr u32 low_signs_up = 0x10204080, high_signs_up = low_signs_up >> 4;
+
+WB_DEVICE Words<2> with_eight_signs(Words<2> magnitudes, u32 x, u32 first) {
+    return {with_top_signs(magnitudes[0], (x >> first & 0x0f) * low_signs_up),
+            with_top_signs(magnitudes[1], (x >> first & 0xf0) * high_signs_up)};
+}
+
+WB_DEVICE Words<2> with_seven_signs(Words<2> magnitudes, u32 x, u32 first) {
+    const u32 seven = bit_field(x, first, 7);
+    return {with_top_signs(magnitudes[0], seven * low_signs_up),
+            with_top_signs(magnitudes[1], seven * high_signs_up + (u32(count_bits(seven)) << 31))};
+}
+#else
+WB_DEVICE Words<2> with_eight_signs(Words<2> magnitudes, u32 x, u32 first) {
+    return {negate_bytes(magnitudes[0], spread_bits(x, first)), negate_bytes(magnitudes[1], spread_bits(x, first + 4))};
+}
+
+WB_DEVICE Words<2> with_seven_signs(Words<2> magnitudes, u32 x, u32 first) {
+    const u32 seven = bit_field(x, first, 7);
+    return {negate_bytes(magnitudes[0], spread_bits(seven, 0)),
+            negate_bytes(magnitudes[1], spread_bits(seven | count_bits(seven) << 7, 4))};
+}
+#endif
+
+// Each byte less kOffset, as a signed byte. The bytes are 0 to 127, unless kOffset is 128.
 template <int kOffset>
 WB_DEVICE u32 subtract_from_bytes(u32 bytes) {
     return kOffset ? (bytes + each_byte(128 - kOffset)) ^ each_byte(128) : bytes;

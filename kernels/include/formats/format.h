@@ -58,7 +58,7 @@ WB_DEVICE Words<4> operator|(Words<4> a, Words<4> b) {
     return four_words([&](int i) { return a[i] | b[i]; });
 }
 
-// Low (which = 0) or high nibbles, as indices into 16 signed levels.
+// Low (which = 0) or high nibbles, as indices into 16 levels: eight of one sign, then eight of the other.
 WB_DEVICE Words<4> levels_of(Words<4> levels, Words<4> nibbles, u32 which) {
     return four_words([&](int i) { return look_up_nibbles(levels, nibbles[i], which); });
 }

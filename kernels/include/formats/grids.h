@@ -37,17 +37,24 @@ struct GridBlocks : Blocks<256, kBytes> {
     }
 };
 
+// IQ2 and IQ3 grids hold magnitudes.
+template <int kBytes>
+struct SignedGridBlocks : GridBlocks<kBytes> {
+    static constexpr int zero = level_zero;
+};
+
+WB_DEVICE Words<4> joined(Words<2> first, Words<2> second) { return {first[0], first[1], second[0], second[1]}; }
+
 // Bit i of `signs` negates weight i.
 WB_DEVICE Words<4> with_signs(Words<4> magnitudes, u32 signs) {
-    return four_words([&](int i) { return negate_bytes(magnitudes[i], spread_bits(signs, 4 * i)); });
+    return joined(with_eight_signs({magnitudes[0], magnitudes[1]}, signs, 0),
+                  with_eight_signs({magnitudes[2], magnitudes[3]}, signs, 8));
 }
 
-// The same from seven bits for each eight weights, found at `first` and `second`. The eighth makes their count even.
+// The same from seven bits for each eight weights, found at `first` and `second`.
 WB_DEVICE Words<4> with_even_signs(Words<4> magnitudes, u32 bits, u32 first, u32 second) {
-    return four_words([&](int i) {
-        const u32 seven = bit_field(bits, i < 2 ? first : second, 7);
-        return negate_bytes(magnitudes[i], spread_bits(i % 2 ? seven | count_bits(seven) << 7 : seven, i % 2 * 4));
-    });
+    return joined(with_seven_signs({magnitudes[0], magnitudes[1]}, bits, first),
+                  with_seven_signs({magnitudes[2], magnitudes[3]}, bits, second));
 }
 
 // d * (2 s + 1) / kDivisor
@@ -56,7 +63,7 @@ WB_DEVICE f32 odd_scale(f16 d, u32 s) {
     return to_f32(d) * multiply_add(f32(s), 2.0f / kDivisor, 1.0f / kDivisor);
 }
 
-struct iq2_xxs : GridBlocks<66> {
+struct iq2_xxs : SignedGridBlocks<66> {
     Field<f16, 0> d;
     Field<Words<2>, 2> qs;  // four indices, then four times seven signs and the scale
 
@@ -69,7 +76,7 @@ struct iq2_xxs : GridBlocks<66> {
     }
 };
 
-struct iq2_xs : GridBlocks<74> {
+struct iq2_xs : SignedGridBlocks<74> {
     static constexpr int scale_values = 16;
     Field<f16, 0> d;
     Field<Words<2>, 2> qs;  // four times a 9-bit index and seven signs
@@ -84,7 +91,7 @@ struct iq2_xs : GridBlocks<74> {
     }
 };
 
-struct iq2_s : GridBlocks<82> {
+struct iq2_s : SignedGridBlocks<82> {
     static constexpr int scale_values = 16;
     Field<f16, 0> d;
     Field<u16, 2> qs;
@@ -102,7 +109,7 @@ struct iq2_s : GridBlocks<82> {
     }
 };
 
-struct iq3_xxs : GridBlocks<98> {
+struct iq3_xxs : SignedGridBlocks<98> {
     Field<f16, 0> d;
     Field<Words<2>, 2> qs;
     Field<u32, 66> signs_and_scale;
@@ -116,7 +123,7 @@ struct iq3_xxs : GridBlocks<98> {
     }
 };
 
-struct iq3_s : GridBlocks<110> {
+struct iq3_s : SignedGridBlocks<110> {
     Field<f16, 0> d;
     Field<Words<2>, 2> qs;
     Field<u8, 66> qh;

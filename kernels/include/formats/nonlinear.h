@@ -7,6 +7,7 @@
 namespace wb::formats {
 
 struct iq4_nl : Blocks<32, 18> {
+    static constexpr int zero = level_zero;
     Field<f16, 0> d;
     Field<Words<4>, 2> qs;
 
@@ -16,6 +17,7 @@ struct iq4_nl : Blocks<32, 18> {
 };
 
 struct iq4_xs : Blocks<256, 136> {
+    static constexpr int zero = level_zero;
     Field<Words<2>, 0> head;  // d, two high bits of each scale, then their low nibbles
     Field<Words<4>, 8> qs;
 
@@ -29,6 +31,7 @@ struct iq4_xs : Blocks<256, 136> {
 };
 
 struct mxfp4 : Blocks<32, 17> {
+    static constexpr int zero = level_zero;
     Field<u8, 0> e;
     Field<Words<4>, 1> qs;
 

@@ -61,7 +61,7 @@ WB_DEVICE Words<4> fp4_levels(Words<4> qs, u32 run) {
 }
 
 struct q4_0_rocmfp4 : Blocks<32, 18> {
-    static constexpr int scale_values = 16;
+    static constexpr int zero = level_zero, scale_values = 16;
     Field<Words<4>, 0> qs;
     Field<u8, 16> e;
 
@@ -71,6 +71,7 @@ struct q4_0_rocmfp4 : Blocks<32, 18> {
 };
 
 struct q4_0_rocmfp4_fast : Blocks<32, 17> {
+    static constexpr int zero = level_zero;
     Field<Words<4>, 0> qs;
     Field<u8, 16> e;
 

@@ -24,6 +24,7 @@ F16_ROUNDING_NMSE = 2.0**-22 / 3  # an error uniform within 2^-11 of the value, 
 
 FP3 = "q3_0_rocmfpx"
 DECODER = Parameter("decoder", ("window", "straddle"), f"for {FP3}: a 64-bit window, or words joined at run time")
+PREFETCH = Parameter("prefetch", (0, 1, 2, 4), "steps ahead that weights are asked into the L2, on NVIDIA")
 RESIDENT = Parameter("resident", (1, 2, 4, 8), "workgroups that must fit a compute unit, which caps the registers")
 
 
@@ -68,6 +69,13 @@ def decoding_rules(point: Point, lane_values: int) -> Iterator[str]:
         yield f"only {FP3} has a second decoder"
     if point.k % lane_values:
         yield f"a lane takes {lane_values} weights at a time, which does not divide k={point.k}"
+
+
+def prefetch_rules(point: Point) -> Iterator[str]:
+    if point.prefetch and point.target.is_amd:
+        yield "RDNA has no prefetch instruction for vector data"
+    if point.prefetch > 16:
+        yield "prefetch reaches at most 16 steps ahead"
 
 
 def residency_rules(point: Point) -> Iterator[str]:

@@ -10,7 +10,7 @@ from workbench.catalog.builtin.decoders import GROUP_VALUES
 from workbench.catalog.builtin.floats import ceil_div
 from workbench.catalog.builtin.shape import shape_of
 from workbench.catalog.kernel import Axes, Kernel, Settings
-from workbench.catalog.parameters import Parameter, Swizzle, swizzle_parameter
+from workbench.catalog.parameters import Parameter, Swizzle, Value, swizzle_parameter
 from workbench.catalog.point import Point
 from workbench.devices import Device
 from workbench.devices.targets import WAVE_LANES
@@ -53,12 +53,9 @@ def lds_bytes(point: Point) -> int:
     return codes + (scales + minima) * scale_row_bytes + (point.tile_k // GROUP_VALUES + minima) * point.tile_n * 4
 
 
-def grid(point: Point) -> tuple[int, int, int]:
-    """Neighbouring workgroups share their weights, so that a batch wider than a tile finds them in the L2."""
-    rows = ceil_div(point.m, point.tile_m)
-    if isinstance(point.problem, MulMatId):
-        return routing.most_tiles(point, point.tile_n), rows, point.split_k
-    return ceil_div(point.n, point.tile_n), rows, point.batches * point.split_k
+def derived(point: Point) -> dict[str, Value]:
+    """The macros that follow from the parameters."""
+    return {"WAVES_N": waves_n(point) or 1}
 
 
 def layout_rules(point: Point) -> Iterator[str]:
@@ -99,14 +96,14 @@ def constraints(point: Point) -> Iterator[str]:
     yield from floats.lds_rules(point, lds_bytes(point) + decoders.grid_bytes(point.type), point.split_k > 1)
     yield from decoders.decoding_rules(point, 4 * point.vdr)
     yield from decoders.residency_rules(point)
-    yield from floats.grid_rules(point, grid(point))
+    yield from floats.grid_rules(point, floats.tile_grid(point))
 
 
 def product(point: Point, name: str, operands: list[np.ndarray], *rest: bytes | np.uint32) -> Launch:
-    x, y, z = grid(point)
+    x, y, z = floats.tile_grid(point)
     partials = floats.split_k_buffers(point.split_k, (x, y, z // point.split_k), point.tile_m * point.tile_n)
     return Launch(
-        decoders.compiled(point, name, {"WAVES_N": waves_n(point) or 1}),
+        decoders.compiled(point, name, derived(point)),
         (x, y, z),
         point.waves * WAVE_LANES,
         [*operands, *partials, *rest],

@@ -1,15 +1,16 @@
 """mmqf: quantized weights, decoded to f16 in registers, times f16 activations."""
 
 from collections.abc import Iterator
-from math import gcd
+from math import gcd, prod
 
 import numpy as np
 
+from workbench import devices
 from workbench.catalog.builtin import decoders, floats
 from workbench.catalog.builtin.floats import FRAGMENT, ceil_div
 from workbench.catalog.builtin.shape import shape_of
 from workbench.catalog.kernel import Axes, Kernel, Settings
-from workbench.catalog.parameters import Parameter
+from workbench.catalog.parameters import Parameter, Value
 from workbench.catalog.point import Point, Precision
 from workbench.devices import Device, Target
 from workbench.devices.targets import WAVE_LANES
@@ -35,6 +36,10 @@ def activation_tile_bytes(point: Point) -> int:
     return point.tile_n * (2 * point.tile_k + point.pad)
 
 
+def tile_sums(point: Point) -> int:
+    return point.tile_m * max(point.tile_n, FRAGMENT)
+
+
 def lds_bytes(point: Point) -> int:
     """sizeof(Lds) in mmqf.hip."""
     weights = PIECE_BYTES
@@ -42,16 +47,23 @@ def lds_bytes(point: Point) -> int:
         skew = PIECE_BYTES - gcd(point.format.block_bytes, PIECE_BYTES)
         weights *= point.tile_m * (ceil_div(point.format.row_bytes(point.tile_k) + skew, PIECE_BYTES) | 1)
     tiles = weights + activation_tile_bytes(point)
-    return max(point.buffers * tiles, (point.teams - 1) * point.tile_m * point.tile_n * 4)
+    return max(point.buffers * tiles, (point.teams - 1) * tile_sums(point) * 4)
 
 
-def grid(point: Point) -> tuple[int, int, int]:
-    return ceil_div(point.n, point.tile_n), ceil_div(point.m, point.tile_m), point.batches * point.split_k
+def derived(point: Point) -> dict[str, Value]:
+    """The macros that follow from the parameters and the problem."""
+    return {"RAGGED_K": point.k % point.tile_k != 0}
 
 
 def constraints(point: Point) -> Iterator[str]:
     yield from floats.workgroup_rules(point)
-    yield from floats.whole_fragments(point, "tile_m", "tile_n")
+    yield from floats.whole_fragments(point, "tile_m")
+    if point.tile_n != FRAGMENT // 2 or point.target.is_amd:  # mma.sync alone takes half a fragment
+        yield from floats.whole_fragments(point, "tile_n")
+    if point.loaders and not has_bulk_copy(point.target):
+        yield f"loaders start bulk copies, which {point.target} does not have"
+    if point.loaders not in (0, 1, 2, 4) or (point.waves + point.loaders) * WAVE_LANES > floats.MOST_THREADS:
+        yield f"loaders must be 0, 1, 2 or 4, in a workgroup of at most {floats.MOST_THREADS // WAVE_LANES} waves"
     yield from floats.powers_of_two(point, "tile_k", "teams")
     yield from floats.one_of(point, "vdr", (8, 16, 32))
     if point.buffers < 2:
@@ -62,39 +74,45 @@ def constraints(point: Point) -> Iterator[str]:
         yield f"tile_k must be at least {least}: a whole block, and a slice for each lane of each team"
     if point.pad % PIECE_BYTES:
         yield f"pad must be a multiple of {PIECE_BYTES} bytes, which activations are copied at a time"
-    if (sums := point.tile_m * point.tile_n * point.teams // (point.waves * WAVE_LANES)) >= floats.MOST_LANE_VALUES:
+    if (sums := tile_sums(point) * point.teams // (point.waves * WAVE_LANES)) >= floats.MOST_LANE_VALUES:
         yield f"a lane would hold {sums} sums, and has {floats.MOST_LANE_VALUES} registers"
     yield from floats.lds_rules(point, lds_bytes(point) + decoders.grid_bytes(point.type), splits=True)
     yield from decoders.decoding_rules(point, 4 * point.vdr)
-    yield from decoders.residency_rules(point)
-    yield from floats.grid_rules(point, grid(point))
+    yield from floats.grid_rules(point, floats.tile_grid(point))
+
+
+def tiling(point: Point, activations: np.ndarray, tiles: np.ndarray, shape: bytes) -> Launch:
+    grid = point.n, ceil_div(tiles.shape[2] * point.tile_k, TILING_VALUES), point.batches
+    code = decoders.compiled(point, "tile_activations", derived(point))
+    return Launch(code, grid, TILING_THREADS, [activations, tiles, shape], overlaps_previous=True)
+
+
+def launched_lds_bytes(point: Point) -> int:
+    """A grid that does not fill the chip asks for over half of an SM's LDS, so that its workgroups spread out.
+
+    Otherwise a launch that overlaps the one before packs two onto each SM that is idle, and takes twice as long.
+    """
+    needed = floats.dynamic_lds(point, lds_bytes(point))
+    if has_bulk_copy(point.target) and prod(floats.tile_grid(point)) <= point.device.compute_units:
+        return max(needed, floats.NVIDIA_LDS_BYTES.get(point.target.name, 0) // 2 + floats.NVIDIA_STATIC_LDS_BYTES)
+    return needed
 
 
 def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: np.ndarray) -> list[Launch]:
-    problem = point.problem
-    assert isinstance(problem, MulMat)
-    code = {
-        name: decoders.compiled(point, name, {"RAGGED_K": point.k % point.tile_k != 0})
-        for name in ("tile_activations", "mmqf")
-    }
-    shape, steps = shape_of(problem), ceil_div(point.k, point.tile_k)
-    tiles = np.zeros((point.batches, ceil_div(point.n, point.tile_n), steps, activation_tile_bytes(point)), np.uint8)
-    tiling_grid = point.n, ceil_div(steps * point.tile_k, TILING_VALUES), point.batches
-    conversion = Launch(
-        code["tile_activations"], tiling_grid, TILING_THREADS, [activations, tiles, shape], overlaps_previous=True
-    )
-    x, y, z = grid(point)
-    partials = floats.split_k_buffers(point.split_k, (x, y, point.batches), point.tile_m * point.tile_n)
+    assert isinstance(point.problem, MulMat)
+    shape, (x, y, z) = shape_of(point.problem), floats.tile_grid(point)
+    tiles = np.zeros((point.batches, x, ceil_div(point.k, point.tile_k), activation_tile_bytes(point)), np.uint8)
+    partials = floats.split_k_buffers(point.split_k, (x, y, point.batches), tile_sums(point))
     product = Launch(
-        code["mmqf"],
+        decoders.compiled(point, "mmqf", derived(point)),
         (x, y, z),
         (point.waves + point.loaders) * WAVE_LANES,
         [weights, tiles, output, *partials, shape],
-        lds_bytes=floats.dynamic_lds(point, lds_bytes(point)),
+        lds_bytes=launched_lds_bytes(point),
         cooperating=(2,) if point.split_k > 1 else (),
         overlaps_previous=True,
     )
-    return [conversion, product]
+    return [tiling(point, activations, tiles, shape), product]
 
 
 def precision(point: Point) -> Precision:
@@ -104,16 +122,24 @@ def precision(point: Point) -> Precision:
 
 
 def defaults(problem: Problem, device: Device) -> Settings:
-    tuned = floats.with_useful_split(TUNED(problem, device), problem, device)
+    """NVIDIA's were tuned on an H100. Chips without its bulk copies take RDNA4's."""
+    like = device if device.target.is_amd or has_bulk_copy(device.target) else devices.get("RDNA4")
+    tuned = floats.with_useful_split(TUNED(problem, like), problem, device)
     return {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
+
+
+def adapt(problem: Problem, device: Device, given: Settings) -> Settings:
+    movable = "teams", "vdr", "buffers", "waves", "tile_k", "tile_m"
+    return floats.nearest_valid(MMQF, problem, device, defaults(problem, device), given, *movable)
 
 
 def space(problem: Problem, device: Device) -> list[Axes]:
     """Layouts, tiles and the remaining choices in turn, each around the default."""
+    loaders = (0, 2, 4) if has_bulk_copy(device.target) else (0,)
     return [
         {"pad": (0, 16, 32, 64)},
-        {"tile_m": (64, 128, 256), "waves": (4, 8, 16), "teams": (1, 2), "split_k": (4, 8)},
-        {"vdr": (8, 16), "buffers": (2, 3, 4)},
+        {"tile_m": (32, 64, 128), "waves": (4, 8), "split_k": (1, 2, 4)},
+        {"vdr": (8, 16), "buffers": (2, 3), "loaders": loaders},
     ]
 
 
@@ -129,8 +155,8 @@ MMQF = Kernel(
     ],
     parameters=[
         Parameter("tile_m", (32, 64, 128, 256), "rows of weights per workgroup"),
-        Parameter("tile_n", (16, 32, 64, 128), "columns of activations per workgroup"),
-        Parameter("tile_k", (256, 512, 1024), "values of k per step"),
+        Parameter("tile_n", (8, 16, 32, 64, 128), "columns of activations per workgroup"),
+        Parameter("tile_k", (256, 512, 1024, 2048), "values of k per step"),
         Parameter("waves", (2, 4, 8, 16), "waves per workgroup"),
         Parameter("teams", (1, 2, 4, 8), "teams of waves that share a step's k"),
         Parameter("loaders", (0, 1, 2, 4), "further waves that only start bulk copies, on Hopper"),
@@ -138,10 +164,10 @@ MMQF = Kernel(
         Parameter("vdr", (8, 16, 32), "words, of four consecutive weights each, that a lane decodes at a time"),
         Parameter("buffers", (2, 3, 4, 6), "copies of the tiles in LDS; more than 2 helps only NVIDIA's copies"),
         floats.PAD,
-        decoders.RESIDENT,
     ],
     constraints=constraints,
     defaults=defaults,
+    adapt=adapt,
     space=space,
     tolerance=precision,
     launch=launch,

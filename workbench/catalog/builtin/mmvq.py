@@ -50,10 +50,7 @@ def constraints(point: Point) -> Iterator[str]:
         yield f"at vdr={point.vdr} one scale of {point.type} covers {dots} dot4s, too few for {point.chains} chains"
     if (words := point.rows * point.vdr) >= floats.MOST_LANE_VALUES:
         yield f"a lane would hold {words} registers of decoded weights, and has {floats.MOST_LANE_VALUES}"
-    if point.prefetch and point.target.is_amd:
-        yield "RDNA has no prefetch instruction for vector data"
-    if point.prefetch > 16:
-        yield "prefetch reaches at most 16 steps ahead"
+    yield from decoders.prefetch_rules(point)
     yield from decoders.decoding_rules(point, 4 * point.vdr)
     yield from decoders.residency_rules(point)
     yield from floats.grid_rules(point, grid(point))
@@ -128,7 +125,7 @@ MMVQ = Kernel(
         Parameter("butterfly", ("descending", "ascending"), "lanes are summed at distances 16 to 1, or 1 to 16"),
         Parameter("dot", ("dot4", "scalar"), "the instruction, or its stand-in of four multiply-adds"),
         decoders.DECODER,
-        Parameter("prefetch", (0, 1, 2, 4), "steps ahead that weights are asked into the L2, on NVIDIA"),
+        decoders.PREFETCH,
         decoders.RESIDENT,
     ],
     constraints=constraints,
