@@ -146,7 +146,7 @@ def test_a_case_that_newly_fails_comes_first_and_trips_the_gate(cli):
     result = cli("compare", "-", "--fail-below", 0.5, "--format", "json", input=paste)
     assert [(row["n"], row["verdict"]) for row in json.loads(result.stdout)] == [(2, "fails"), (1, "faster")]
     assert result.exit_code == 1 and re.search("Regression.*1 case newly fails", result.stderr)
-    assert "No longer failing, 1 case" in result.stderr and "Failing on both sides, 1 case" in result.stderr
+    assert "or newly run, 1 case" in result.stderr and "Failing on both sides, 1 case" in result.stderr
     assert "no case newly fails" in cli("compare", "-", input=f"a:\n{tested('OK')}b:\n{tested('OK')}").stdout
 
 

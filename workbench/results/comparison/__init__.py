@@ -66,7 +66,7 @@ def weigh(
     for before, after in rivals:
         matches = join(*pairs.entries(before, after))
         rows = _rows(matches, tolerance, generation)
-        if all(row.get("verdict") in (*UNPAIRED, pairs.UNTIMED) for row in rows):
+        if all(row.get("verdict") in (*UNPAIRED, pairs.UNTIMED, pairs.SKIPPED) for row in rows):
             refusals.append(_nothing_in_common(before, after, matches, rows))
             continue
         remarks = [*caveats.assumptions(matches, before, after), *caveats.model_errors(rows)]
@@ -123,7 +123,7 @@ def _table(rows: list[Value], before: sides.Side, after: sides.Side, tolerance: 
 
 def _nothing_in_common(before: sides.Side, after: sides.Side, matches: Sequence[Match], rows: Sequence[Value]) -> str:
     opening = f"{before.name} and {after.name} have no case in common"
-    if untimed := [row for row in rows if row["verdict"] == pairs.UNTIMED]:
+    if untimed := [row for row in rows if row["verdict"] not in UNPAIRED]:
         return f"{opening} that both have timed: {untimed[0].get('reason', 'a side has no timings')}"
     if ambiguous := next(caveats.differences([match for match in matches if match.ambiguous], before, after), None):
         return f"{opening}: {ambiguous}"

@@ -64,10 +64,9 @@ def assumptions(matches: Sequence[Match], before: Side, after: Side) -> Iterator
     carded = [side.values[["device", "target"]].notna().any(axis=None) for side in (before, after)]
     if any(carded) and not all(carded):
         yield f"No card is named for {(after if carded[0] else before).name}: it is taken to be the same."
-    for name, side in (("before", before), ("after", after)):
-        timings = [[entry for entry in getattr(match, name) if entry.row.get("unit") in UNITS] for match in paired]
-        if (most := max(map(len, timings), default=0)) > 1:
-            yield f"{side.name} has a case up to {most} times: those are taken as repeats of one build."
+    sides = [entries for match in paired for entries in (match.before, match.after)]
+    if (most := max((sum(entry.row.get("unit") in UNITS for entry in side) for side in sides), default=0)) > 1:
+        yield f"A side has a case up to {most} times: those are taken as samples of one build."
 
 
 def model_errors(rows: Sequence[Value]) -> Iterator[str]:
@@ -107,7 +106,7 @@ def unmeasured(rows: Sequence[Value], kernel: str | None, generation: str | None
         or wanted
         & {ggml_routes.mul_mat_route(type, n, each), ggml_routes.mul_mat_id_route(type, n, each), *routes.ATTENTION}
     ]
-    seen = {
+    seen: dict[str, set[Any]] = {
         "types": {routes.weight_type(row) for row in rows} - {None},
         "batch sizes": {n for row in rows for n in routes.batch_sizes(row)},
         "generations": {routes.generation(row) or generation for row in rows} - {None},

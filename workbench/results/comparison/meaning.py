@@ -44,11 +44,11 @@ class Entry:
 
     @classmethod
     def of(cls, row: Value) -> "Entry":
-        case = {name: row[name] for name in ("op", "type", "m", "n", "k", "test") if name in row}
+        case: Value = {name: row[name] for name in ("op", "type", "m", "n", "k", "test") if name in row}
         if "parameters" in row:
             case["options"] = options(row.get("op", ""), row["parameters"])
         case["metric"] = row.get("metric", "") if row.get("unit") == COUNT else ""
-        conditions = {name: row[name] for name in ("model", "kernel") if name in row}
+        conditions: Value = {name: row[name] for name in ("model", "kernel") if name in row}
         if "kernel" in row and row.get("tool") not in ("workbench", "kernel-tuner"):
             case["kernel"] = demangle(str(conditions.pop("kernel")))
         defaults = BENCH_DEFAULTS if row.get("tool") == "llama-bench" and "model_filename" not in row else {}

@@ -92,7 +92,7 @@ class Contest:
         titles = {
             pairs.FAILS: "Newly failing",
             pairs.STILL_FAILS: "Failing on both sides",
-            pairs.FIXED: "No longer failing",
+            pairs.FIXED: "No longer failing, or newly run",
             pairs.BEFORE_ONLY: f"Only in {self.before}",
             pairs.AFTER_ONLY: f"Only in {self.after}",
             pairs.UNTIMED: "Without comparable timings",

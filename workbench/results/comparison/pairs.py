@@ -17,7 +17,7 @@ from workbench.results.units import UNITS, Kind
 from workbench.results.values import CASE, COUNT, FLAG, Value, settings_of, stated
 
 BEFORE_ONLY, AFTER_ONLY, FAILS, FIXED, STILL_FAILS = "before only", "after only", "fails", "fixed", "still fails"
-PASSES, UNTIMED, COUNTER = "passes", "untimed", "counter"
+PASSES, UNTIMED, SKIPPED, COUNTER = "passes", "untimed", "skipped", "counter"
 FINDINGS = (
     *("before", "after", "unit", "speedup", "verdict", "basis", "uncertainty", "raw_speedup", "control", "reason"),
     *(
@@ -109,6 +109,8 @@ def pair(match: Match, units: dict[Kind, str], tolerance: float, generation: str
         return row | {"verdict": FIXED}
     if reason := _failure(match.after, False):
         return row | {"verdict": STILL_FAILS, "reason": reason}
+    if failed_after and "speedup" not in row:
+        return row | {"verdict": SKIPPED}
     if match.entries[0].row.get("unit") == COUNT:
         counts = {
             side: fmean(entry.row.get("value", 0) for entry in getattr(match, side)) for side in ("before", "after")
@@ -177,7 +179,7 @@ def telling_columns(rows: Sequence[Value]) -> list[str]:
     conditions = [
         name for name in ("device", "target", "backend", "label", *settings_of(names)) if name not in FINDINGS
     ]
-    telling = {}
+    telling: dict[str, None] = {}
     for absent in (BEFORE_ONLY, AFTER_ONLY):
         side = [row for row in rows if row.get("verdict") != absent]
         keys = [tuple(row.get(name) for name in (*CASE, "metric")) for row in side]

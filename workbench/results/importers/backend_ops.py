@@ -18,7 +18,7 @@ CASE = re.compile(
 )
 QUANTITY = re.compile(r"(?P<sign>[+-] ?)?(?<![\w.,])(?P<number>\d[\d.,]{0,20}) ?(?P<unit>[^\W\d_][\w/]{0,15})")
 WORK = {"flop/run": "flops", "b/run": "bytes"}
-PREFIXES = {"flops": {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}, "bytes": {"k": 1024}}
+PREFIXES: dict[str, dict[str, float]] = {"flops": {"k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12}, "bytes": {"k": 1024}}
 TYPES = {name.casefold(): name for name in formats.TYPE_NAMES.values()}
 SIZES = {"m": ("m", "kv"), "n": ("n", "nb"), "k": ("k", "hsk", "hs")}
 
@@ -47,7 +47,8 @@ def from_console(case: re.Match[str], outcome: str) -> list[Value]:
     if verdict := re.search(r"\b(ok|supported)$", words):
         return [columns | _flag("passed" if verdict[1] == "ok" else "supported", True)]
 
-    figures, details = [], {}
+    figures = []
+    details: Value = {}
     for quantity in QUANTITY.finditer(outcome):
         unit = quantity["unit"].casefold()
         if quantity["sign"] and quantity["sign"] != "- ":  # a difference; "- " parts the tool's own fields

@@ -1,6 +1,7 @@
 """A paste is a series of blocks: tables, runs of console lines, lists of records. Blocks make up runs."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -35,6 +36,19 @@ class Header:
         if self.delimiter == SPACES:
             return spaced.split(line, self.line, self.names)
         return cells.fitted(cells.split(line, self.delimiter), self.names)
+
+
+def candidate_headers(line: str) -> list[Header]:
+    headers = []
+    for delimiter in cells.DELIMITERS:
+        if delimiter in line:
+            with suppress(NotUnderstood):
+                headers.append(Header(line, delimiter, cells.split(line, delimiter)))
+    return (
+        headers
+        if cells.PIPE in line or "\t" in line.strip()
+        else [*headers, Header(line, SPACES, spaced.headers_of(line))]
+    )
 
 
 @dataclass(eq=False)

@@ -2,32 +2,27 @@
 
 import json
 import re
-import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import accumulate
 from typing import Any
 
 from workbench.errors import InputError
+from workbench.progress import track
 from workbench.results.importers import backend_ops, cells, kernel_tuner, numbers, records, spaced, sql
-from workbench.results.importers.blocks import SPACES, Block, Header, identity
+from workbench.results.importers.blocks import SPACES, Block, Header, candidate_headers, identity
+from workbench.results.importers.cleaning import LONGEST_LINE, cleaned
 from workbench.results.importers.headers import names_a_side
 from workbench.results.importers.surroundings import BUILD_BELOW, END_OF_RUN, LOG, NEW_RUN, Surroundings
 from workbench.results.importers.unread import NotUnderstood, Unread
 from workbench.results.values import Value
 
-LONGEST_LINE = 20_000
 MOST_BROKEN_OBJECTS = 100
+MOST_LINES_UNWATCHED = 20_000
 LINES_TO_A_VERDICT = 12
 MOST_LINES_IN_A_CELL = 20
 CONSOLE, JSON, SQL, TABLE = "console", "json", "sql", "table"
 
-# Colours, also as they look once a clipboard has mangled their escape character.
-COLOURS = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|(?:\ufffd|←|␛|\^\[|\\033|\\e)?\[[01](?:;\d\d)?m|[\x00\ufeff\u200b]")
-QUOTE = re.compile(r"^(?: {0,3}> ?)+")
-FENCE = re.compile(r"^\s*(?:```|~~~)(?:[\w-]*\s*$)?|```\s*$")
-TAGS = r"(?:</?(?:details|p|pre|code|div|br)(?: [\w =\"-]{0,40})?/?> ?){1,8}"
-WRAPPERS = re.compile(rf"^\s*{TAGS}|{TAGS}$", re.I)
-TITLE = re.compile(r"\s*<(summary|h\d|b|strong)>(.*)</\1>\s*", re.I)
 JSON_START = re.compile(r'\s*+[\[,]?\s*+\{\s*+("|$)')
 BETWEEN_OBJECTS = re.compile(r"[\s\[,]*")
 CRASH = re.compile(
@@ -37,32 +32,6 @@ DECIMAL = re.compile(r"[+-]?\d+[.,]\d")
 DATA = re.compile(
     rf"\d ?(us/run|{numbers.PLUS_MINUS} ?\d)|\btype_a=|<td|^\"\w+\": |\d\.\d+\s+\d+\.\d|\b(pp|tg)\d+\s+\d+[.,]\d", re.I
 )
-
-
-def cleaned(text: str) -> list[str]:
-    """The lines without colours, quoting and wrappers. Each keeps its number."""
-    lines = []
-    for line in re.split(r"\r\n|\r|\n", COLOURS.sub("", unicodedata.normalize("NFKC", text))):
-        line = QUOTE.sub("", line).rstrip(" ")
-        if len(line) < LONGEST_LINE and ("<" in line or "```" in line or "~~~" in line):
-            line = WRAPPERS.sub("", FENCE.sub("", line))
-            if title := TITLE.fullmatch(line):
-                line = f"# {re.sub(r'</?(b|i|strong|code)>', '', title[2])}"
-        lines.append(line.replace("│", "|"))
-    return lines
-
-
-def candidate_headers(line: str) -> list[Header]:
-    headers = []
-    for delimiter in cells.DELIMITERS:
-        if delimiter in line:
-            with suppress(NotUnderstood):
-                headers.append(Header(line, delimiter, cells.split(line, delimiter)))
-    return (
-        headers
-        if cells.PIPE in line or "\t" in line.strip()
-        else [*headers, Header(line, SPACES, spaced.headers_of(line))]
-    )
 
 
 class Paste:
@@ -79,12 +48,14 @@ class Paste:
         self._listing_failures = False
 
     def blocks(self) -> list[list[Value]]:
-        at = 0
-        while at < len(self.lines):
-            following = at + 1
-            with self.unread.at(at + 1):
-                following = self._read(at)
-            at = following
+        places: Iterable[int] = range(len(self.lines))
+        if len(self.lines) > MOST_LINES_UNWATCHED:
+            places = track(places, f"reading {self.unread.source}", len(self.lines))
+        following = 0
+        for at in places:
+            if at >= following:
+                with self.unread.at(at + 1):
+                    following = self._read(at)
         return [block.finish(self.unread) for block in self._blocks]
 
     def _read(self, at: int) -> int:

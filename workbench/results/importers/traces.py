@@ -8,8 +8,8 @@ import pandas as pd
 from workbench.errors import InputError
 from workbench.progress import track
 from workbench.results.importers import cells, records, rocprof
-from workbench.results.importers.blocks import SPACES, Header
-from workbench.results.importers.paste import LONGEST_LINE, candidate_headers
+from workbench.results.importers.blocks import SPACES, Header, candidate_headers
+from workbench.results.importers.cleaning import LONGEST_LINE
 from workbench.results.importers.unread import Unread
 
 HEAD_BYTES = 1 << 16
