@@ -128,6 +128,13 @@ KERNEL dropped_results(int* out, const int* in) {
     int maybe = ((volatile int*)dynamic)[63 - TID];
     __atomic_fetch_add(out + TID, BID ? 0 : TID % 2 ? in[63 - TID] : maybe, __ATOMIC_RELAXED);
 }
+KERNEL last_workgroup_drops(int* out, const int* in) {
+    if (TID < 32) dynamic[TID] = in[TID];
+    BARRIER;
+    if (__atomic_fetch_add(out + 64 + TID, 1, __ATOMIC_RELAXED) != 1) return;
+    int maybe = ((volatile int*)dynamic)[63 - TID];
+    out[TID] = TID < 32 ? in[63 - TID] : maybe;
+}
 KERNEL atomic_sum(int* out, const int* in) {
     if (TID < 2) dynamic[TID] = 0;
     BARRIER;
@@ -242,7 +249,7 @@ def test_an_endless_loop_meets_the_budget(target):
 REVERSED = list(range(64))[::-1]
 CORRECT = {
     **dict.fromkeys(["within_a_wave", "same_value", "neighbouring_bytes", "one_wave_exits"], REVERSED),
-    **dict.fromkeys(["over_padding", "dropped_results", "waits_for_a_later_wave"], REVERSED),
+    **dict.fromkeys(["over_padding", "dropped_results", "last_workgroup_drops", "waits_for_a_later_wave"], REVERSED),
     **dict.fromkeys(["atomic_sum", "last_wave_sums"], [2016] * 64),
     "swap_loop_maximum": [63] * 64,
 }

@@ -8,9 +8,10 @@
 //   regions       Region[]: device memory. An address's top bits pick the region, so no index reaches a neighbour
 //   lds           the workgroup's bytes, and for each who has read and written it since the last barrier
 //   waves         Wave[]: registers and a program counter. Waves take turns, a whole instruction on 32 lanes at a time
+//   replay        the workgroup's reads of unwritten LDS, and the replays that judge them
 //   faults        the first occurrence of each cause at each instruction
 //
-// Python owns all memory, and core.py mirrors the structs from Operand to Setup. A handler is an exported function
+// Python owns all memory, and abi.py mirrors the structs from Operand to Setup. A handler is an exported function
 // named after its instruction, which is how the decoder finds it.
 #pragma once
 
@@ -153,16 +154,18 @@ struct Lds {
 };
 
 // Whether reading unwritten LDS mattered is found by replaying the workgroup with other garbage: see workgroup.cpp.
-constexpr int MOST_SUSPECTS = 256;
+constexpr int MOST_SUSPECTS = 256, MOST_ANSWERS = 256, MOST_CLEARED = 61;
 constexpr u32 SUSPECTED = 1u << 31;
 struct Replay {
     Fault suspects[MOST_SUSPECTS];
     u32 suspect_count;
-    u64 signature, cleared[61];  // how a workgroup behaved, and the behaviours already found harmless
+    u64 signature, cleared[MOST_CLEARED];  // how a workgroup behaved, and the behaviours already found harmless
     bool active, reached;
     bool closed;  // one workgroup's conviction is enough
     u32 garbage, accused, convictions;
     u64 step_limit;
+    Row answers[MOST_ANSWERS];  // what global atomics returned, so that a replay takes the same turns
+    u32 answered;
     u64 effects, first_effects;  // a hash of the global stores, which a replay does not carry out
 };
 

@@ -78,6 +78,17 @@ void note_effects(Wave& w, Instruction& i, const Access& access) {
     if (i.dst.kind == Operand::VGPR) load_lanes(w, i, access);
 }
 
+void repeat_answers(Wave& w, const Instruction& i, u32 lanes) {
+    Replay& replay = w.machine->replay;
+    for (u32 d = 0; d < i.width / 4u && replay.answered < MOST_ANSWERS; ++d) {
+        Row &answer = replay.answers[replay.answered++], &returned = w.v[i.dst.index + d];
+        if (replay.active)
+            blend(returned, answer, lanes);
+        else
+            answer = returned;
+    }
+}
+
 void access_scratch(Wave& w, Instruction& i, Access& access) {
     Machine& m = *w.machine;
     if (u32 outside = drop_outside(access, i.width, m.scratch_bytes)) {
@@ -107,10 +118,13 @@ void access_global(Wave& w, Instruction& i, u64 start, Access& access) {
     }
     if (!access.lanes) return;
     access.base = region.data + offset;
-    if (m.replay.active && writes) return note_effects(w, i, access);
-    if (writes) m.replay.signature += access.lanes;
+    if (writes && !m.replay.active) m.replay.signature += access.lanes;
     if (!m.replay.active) count_traffic(w, i, region, offset, access);
-    transfer(w, i, access);
+    if (m.replay.active && writes)
+        note_effects(w, i, access);
+    else
+        transfer(w, i, access);
+    if (i.combine && i.dst.kind == Operand::VGPR) repeat_answers(w, i, access.lanes);
 }
 
 // Serves the lanes in groups whose addresses share their upper half; nearly always there is one.

@@ -4,6 +4,7 @@
 namespace {
 
 constexpr u32 TURN_STEPS = 1 << 14;  // so that a wave which spins on another lets it run
+constexpr u32 STEPS_TO_START_A_TURN = 64;
 constexpr u32 EVERY_ROW = ~0u;
 
 Fault fault_at(const Wave& w, const Instruction& i, Cause cause, u32 lane, u64 address, u32 other_row) {
@@ -71,6 +72,7 @@ void start_workgroup(Machine& m, u64 step_limit) {
     forget_accesses(m);
     __builtin_memset(m.lds.writers, UNWRITTEN, (m.lds_bytes + 15) / 16 * 16);
     m.lds.raced = false;
+    m.replay.answered = 0;
     m.turn = 0, m.steps = 0, m.step_limit = step_limit;
 }
 
@@ -118,32 +120,43 @@ void start_replay(Machine& m, u32 kind) {
     start_workgroup(m, replay.step_limit);
 }
 
-bool start_judging(Machine& m) {
+void start_judging(Machine& m) {
     Replay& replay = m.replay;
-    if (!replay.suspect_count || m.lds.raced || replay.cleared[replay.signature % 61] == replay.signature) return false;
+    bool cleared = replay.cleared[replay.signature % MOST_CLEARED] == replay.signature;
+    if (!replay.suspect_count || cleared || m.lds.raced || m.stopped) return;
     replay.accused = EVERY_ROW, replay.convictions = 0, replay.step_limit = 2 * m.steps + TURN_STEPS;
     start_replay(m, 0);
-    return true;
 }
 
-// Called as each replay ends. Returns whether it started another.
-bool keep_judging(Machine& m) {
+// Called as each replay ends: starts the next, or leaves `active` false.
+void keep_judging(Machine& m) {
     Replay& replay = m.replay;
-    m.stopped = false;
+    m.stopped = replay.active = false;
     if (replay.garbage == 0) replay.first_effects = replay.effects;
     // A replay sees memory as the workgroup left it. If that leads it past the reads, nothing clears them.
     bool guilty = replay.effects != replay.first_effects || !replay.reached;
-    if (!guilty && replay.garbage + 1 < KINDS_OF_GARBAGE) return start_replay(m, replay.garbage + 1), true;
+    if (!guilty && replay.garbage + 1 < KINDS_OF_GARBAGE) return start_replay(m, replay.garbage + 1);
     if (replay.accused == EVERY_ROW && !guilty) {
-        replay.cleared[replay.signature % 61] = replay.signature;
-        return replay.active = false;
+        replay.cleared[replay.signature % MOST_CLEARED] = replay.signature;
+        return;
     }
-    if (replay.accused != EVERY_ROW && guilty) record(m, replay.suspects[replay.accused]), ++replay.convictions;
-    bool enough = replay.convictions == MOST_CONVICTIONS;
-    if (!enough && ++replay.accused < replay.suspect_count) return start_replay(m, 1), true;
+    if (replay.accused != EVERY_ROW && guilty) {
+        record(m, replay.suspects[replay.accused]);
+        ++replay.convictions;
+    }
+    if (replay.convictions < MOST_CONVICTIONS && ++replay.accused < replay.suspect_count) return start_replay(m, 1);
     if (!replay.convictions) record(m, replay.suspects[0]);
     replay.closed = true;
-    return replay.active = false;
+}
+
+void admit(Machine& m, const u32 (&workgroup)[3]) {
+    Replay& replay = m.replay;
+    while (replay.suspect_count) m.program[replay.suspects[--replay.suspect_count].row].reported &= ~SUSPECTED;
+    replay.signature = 1;
+    __builtin_memcpy(m.workgroup, workgroup, sizeof workgroup);
+    m.resident = true;
+    ++m.workgroup_stamp;
+    start_workgroup(m, m.budget);
 }
 
 }  // namespace
@@ -185,17 +198,13 @@ EXPORT u64 machine_bytes() { return sizeof(Machine); }
 // Runs `workgroups` from number `finished` on, and returns after about `steps` steps so that Python can take signals.
 EXPORT void run(Machine& m, const u32 (*workgroups)[3], u32 count, i64 steps) {
     while (m.finished < count && !m.stopped && steps > 0) {
-        if (!m.resident) {
-            __builtin_memcpy(m.workgroup, workgroups[m.finished], sizeof m.workgroup);
-            for (u32& n = m.replay.suspect_count; n; --n)
-                m.program[m.replay.suspects[n - 1].row].reported &= ~SUSPECTED;
-            m.resident = true, m.replay.signature = 1, ++m.workgroup_stamp;
-            start_workgroup(m, m.budget);
-        }
+        if (!m.resident) admit(m, workgroups[m.finished]);
         u64 before = m.steps;
         bool more = take_turn(m);
-        steps -= m.steps - before + 64;
-        if (more || (m.replay.active ? keep_judging(m) : !m.stopped && start_judging(m))) continue;
-        m.resident = false, ++m.finished;
+        steps -= m.steps - before + STEPS_TO_START_A_TURN;
+        if (more) continue;
+        (m.replay.active ? keep_judging : start_judging)(m);
+        m.resident = m.replay.active;
+        m.finished += !m.resident;
     }
 }
