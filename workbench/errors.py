@@ -16,6 +16,10 @@ class InputError(WorkbenchError, ValueError):
     """A name, shape, option or file that cannot be used."""
 
 
+class DeclarationError(InputError):
+    """A mistake in a kernel's declaration, which no other choice of parameters would mend."""
+
+
 class CompileError(WorkbenchError):
     """A source that does not compile. The message holds the compiler's diagnostics."""
 

@@ -1,5 +1,6 @@
 """A user's declaration gets what the built-in ones get."""
 
+import inspect
 import json
 import shutil
 from pathlib import Path
@@ -8,7 +9,10 @@ import numpy as np
 import pytest
 
 import workbench as wb
+from workbench.catalog import Point
+from workbench.catalog.kernel import RESERVED_NAMES
 from workbench.errors import InputError
+from workbench.results import rows
 
 EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 SMALL = {"m": 70, "n": 45, "targets": "gfx1201"}
@@ -86,9 +90,55 @@ def test_check_fails_with_a_wrong_kernel(cli, edited):
         ("import numpy as np", "import numpy as", "SyntaxError"),
         ('"transpose.hip"', '"gone.hip"', "gone.hip"),
         ('Parameter("tile"', 'Parameter("type"', "the name is taken"),
+        ('Parameter("tile"', 'Parameter("N"', "the name is taken"),
+        ("tolerance=0", "tolerance=lambda point: point.depth", "'depth'.*in transpose's tolerance"),
+        ("tolerance=0", "defaults=lambda problem, device: 1 / 0", r"transpose.py:\d+: ZeroDivisionError"),
+        ('["pad must be whole floats"] if point.pad % 4 else []', "point.pad % 4 != 0", "as text, not False"),
+        ("matrix.T", "(matrix, matrix.T)", "one checked output"),
         ("transpose = wb.Kernel", "dict", "declares no wb.Kernel"),
     ],
 )
 def test_a_mistake_in_the_declaration_is_one_message(edited, old, new, message):
     with pytest.raises(InputError, match=message):
         wb.sweep(edited(".py", old, new), pad=4, **SMALL)
+
+
+def test_check_excuses_a_constraint_and_not_a_refused_launch(cli, edited):
+    only_rdna4 = edited(".py", "point.pad % 4", "not point.target.has_matrix")
+    assert cli("check", only_rdna4, "-t", "rdna2,rdna4").exit_code == 0
+    too_wide = edited(".py", "np.int32(point.m)", "(np.int32 if point.target.has_matrix else np.int64)(point.m)")
+    assert cli("check", too_wide, "-t", "rdna2,rdna4").exit_code == 1
+
+
+def test_asking_for_every_workgroup_is_not_answered_by_a_stored_sample(edited):
+    assert wb.sweep(edited(), "rdna4", pad=4)["sampled"].item() < 1
+    assert (
+        wb.sweep(edited(".py", "tolerance=0", "tolerance=0, sampled_workgroups=None"), "rdna4", pad=4)["sampled"].item()
+        == 1
+    )
+
+
+def test_whole_numbers_must_be_equal(tmp_path):
+    (tmp_path / "next.hip").write_text(
+        "__attribute__((global)) void next(const long* a, long* out) { *out = *a + STEP; }"
+    )
+    kernel = wb.Kernel(
+        name="next",
+        source=tmp_path / "next.hip",
+        parameters={"step": [1, 2]},
+        inputs=lambda problem, rng: {"a": np.array([2**60])},
+        reference=lambda a: a + 1,
+        launch=lambda point, a, output: wb.Launch(point.kernel(), 1, 1, [a, output]),
+    )
+    assert wb.sweep(kernel, "rdna4")["status"].tolist() == ["ok", "wrong"]
+
+
+def test_no_parameter_can_shadow_a_column_a_keyword_or_an_attribute():
+    columns = {
+        *rows.CASE,
+        *rows.OUTCOME,
+        *rows.BIT_IDENTITY,
+        *(name for kind in rows.EVIDENCE.values() for name in kind),
+    }
+    attributes = {name for name in [*vars(Point), *Point.__annotations__] if not name.startswith("_")}
+    assert (columns | attributes | set(inspect.signature(wb.sweep).parameters)) - RESERVED_NAMES == {"values"}

@@ -1,9 +1,10 @@
 """One declaration per kernel: its parameters, its constraints with their reasons, and its launches."""
 
+from workbench.catalog.guard import describe_failure
 from workbench.catalog.kernel import Axes, Kernel, Settings
 from workbench.catalog.parameters import Parameter, Swizzle, Value, swizzle_parameter
 from workbench.catalog.point import Operation, Point, Precision
-from workbench.catalog.registry import KernelName, builtin_kernels, describe_failure, get
+from workbench.catalog.registry import KernelName, builtin_kernels, get
 from workbench.catalog.tuned import Tuned
 
 __all__ = [

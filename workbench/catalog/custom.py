@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from workbench.cache import digest
-from workbench.errors import InputError
+from workbench.errors import DeclarationError
 from workbench.ops.arrays import NAN_BYTE, read_only
 from workbench.ops.ggml_problem import whole_number
 from workbench.ops.problem import Inputs, Problem
@@ -83,13 +83,25 @@ class CustomProblem(Problem):
     def _make(self) -> _Data:
         arrays = self.recipe.inputs(self, np.random.default_rng(SEED))
         if not isinstance(arrays, Mapping) or not all(isinstance(each, np.ndarray) for each in arrays.values()):
-            raise InputError("a kernel's inputs must return a dict of NumPy arrays, by name")
+            raise DeclarationError("a kernel's inputs must return a dict of NumPy arrays, by name")
         inputs = {name: read_only(np.array(array, order="C")) for name, array in arrays.items()}
-        expected = np.atleast_1d(self.recipe.reference(**inputs))
-        if expected.dtype.hasobject or not expected.size:
-            raise InputError("a kernel's reference must return the right output, as an array of numbers")
+        expected = self.recipe.reference(**inputs)
+        if not isinstance(expected, np.ndarray | np.generic | int | float) or not np.size(expected):
+            raise DeclarationError(
+                "a kernel has one checked output, and its reference must return that array, not "
+                f"{type(expected).__name__}"
+            )
+        expected = np.atleast_1d(expected)
         if "output" in inputs and inputs["output"].shape != expected.shape:
-            raise InputError(f"the output's shape is {inputs['output'].shape}, and its reference's {expected.shape}")
-        dtype = self.recipe.output_dtype or (expected.dtype if expected.dtype.kind in "iub" else np.float32)
+            raise DeclarationError(
+                f"the output's shape is {inputs['output'].shape}, and its reference's {expected.shape}"
+            )
+        is_whole = expected.dtype.kind in "iub"
+        dtype = self.recipe.output_dtype or (expected.dtype if is_whole else np.float32)
         identity = digest(*(array.tobytes() for array in [*inputs.values(), expected]))
-        return _Data(inputs, read_only(expected.astype(np.float64, order="C")), np.dtype(dtype), identity)
+        return _Data(
+            inputs,
+            read_only(expected.astype(expected.dtype if is_whole else np.float64, order="C")),
+            np.dtype(dtype),
+            identity,
+        )

@@ -11,23 +11,29 @@ import numpy as np
 
 from workbench import devices, emulator, runtime
 from workbench.catalog.custom import CustomProblem, Recipe
+from workbench.catalog.guard import first_reason, guarded
 from workbench.catalog.parameters import Parameter, Value
 from workbench.catalog.point import Point, Precision
 from workbench.devices import Device, DeviceName
-from workbench.errors import InputError, WorkbenchError, choose, unknown
+from workbench.errors import DeclarationError, InputError, WorkbenchError, choose, unknown
 from workbench.launch import Launch
 from workbench.ops import MulMat, Problem
 
 Settings = Mapping[str, Value]
 Axes = Mapping[str, Sequence[Value]]
 
-# A parameter becomes a column of a sweep's table and a keyword of `sweep`, beside these.
-RESERVED_NAMES = {
-    *("kernel", "target", "targets", "device", "type", "m", "n", "k", "status", "reason", "compiler", "flags", "gpu"),
-    *("measure", "store", "model", "baseline", "budget", "cache", "occupancy", "bound", "lds_bytes", "problem"),
-    *("warmups", "repetitions", "timeout_s", "across", "export", "scheduler", "fresh", "jobs", "case", "defaults"),
-    *("loss", "worst_loss", "speedup", "verdict", "generation", "ggml", "settings", "builds"),
-}
+# A parameter is also a column of a sweep's table, a keyword of `sweep` and an attribute of a Point.
+_RESERVED = """
+    kernel target device type m n k status reason compiler vgprs sgprs lds_bytes scratch_bytes spilled_vgprs
+    code_bytes occupancy occupancy_limit nmse instructions valu_cycles matrix_cycles lds_cycles lds_conflict_cycles
+    line_bytes global_load_bytes global_store_bytes sampled model_time_us bound time_us spread samples identical
+    differing max_ulps argmax_flips loss worst_loss speedup verdict generation targets case model defaults baseline
+    flags measure gpu cache store fresh ggml jobs warmups repetitions timeout_s budget across export scheduler
+    declaration problem settings builds defines precision objection prepare
+"""
+RESERVED_NAMES = frozenset(_RESERVED.split())
+FUNCTIONS = ("launch", "defaults", "adapt", "space", "tolerance", "check_shapes", "inputs", "reference")
+F16_LIMIT = float(np.finfo(np.float16).max)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -52,8 +58,8 @@ class Kernel:
     """Overrides those in turn, to suit the parameters that were given."""
     space: Callable[[Problem, Device], Axes | Sequence[Axes]] | None = None
     """The usual sweep, as one or more products over the defaults. Without it, every value of every parameter."""
-    tolerance: float | Callable[[Point], float | Precision] = 5e-4
-    """The largest NMSE that the kernel's arithmetic explains."""
+    tolerance: float | Callable[[Point], float | Precision] | None = None
+    """The largest NMSE that the kernel's arithmetic explains. By default ggml's limit, or none for whole numbers."""
     types: Sequence[str] = ("f32",)
     """The first is the default."""
     shape: Mapping[str, Any] = field(default_factory=dict)
@@ -73,14 +79,20 @@ class Kernel:
 
     def __post_init__(self) -> None:
         declaring_file = sys._getframe(2).f_globals.get("__file__", "notebook")
-        object.__setattr__(self, "source", (Path(declaring_file).parent / self.source).resolve())
-        if isinstance(self.parameters, Mapping):
-            object.__setattr__(self, "parameters", [Parameter(*item) for item in self.parameters.items()])
+        tidied: dict[str, Any] = {
+            "source": (Path(declaring_file).parent / self.source).resolve(),
+            "types": (self.types,) if isinstance(self.types, str) else self.types,
+            "parameters": _as_parameters(self.parameters),
+            "constraints": guarded(first_reason(self.constraints), f"{self.name}'s constraints"),
+        }
+        given = {name: getattr(self, name) for name in FUNCTIONS if getattr(self, name) is not None}
+        vars(self).update(tidied, **{name: guarded(each, f"{self.name}'s {name}") for name, each in given.items()})
         if not (self.op or (self.inputs and self.reference)):
-            raise InputError(f"kernel {self.name} needs inputs and reference, or an op")
-        names = [parameter.name for parameter in self.parameters]
-        if taken := [name for name in names if name in RESERVED_NAMES or name in self.shape or names.count(name) > 1]:
-            raise InputError(f"kernel {self.name} cannot have a parameter named {taken[0]}: the name is taken")
+            raise DeclarationError(f"kernel {self.name} needs inputs and reference, or an op")
+        names = [name.casefold() for name in [*(each.name for each in self.parameters), *self.shape]]
+        for name in names[: len(self.parameters)] + [name for name in self.shape if name not in ("m", "n", "k")]:
+            if name in RESERVED_NAMES or names.count(name) > 1:
+                raise DeclarationError(f"kernel {self.name} cannot have a parameter named {name}: the name is taken")
 
     @property
     def dimensions(self) -> list[str]:
@@ -148,6 +160,8 @@ class Kernel:
         point = self.point(problem, device, settings)
         if reason := point.objection():
             raise InputError(f"{self.name} cannot run this on {device.target}: {reason}")
+        if point.precision.activations == "f16" and np.abs(inputs.get("activations", 0)).max() > F16_LIMIT:
+            raise InputError(f"{self.name} rounds activations to f16 here, and some are past its {F16_LIMIT:.0f}")
         operation = point.prepare(inputs)
         if gpu is None:
             for launch in operation.launches:
@@ -178,6 +192,14 @@ class Kernel:
             for row in [("type", ", ".join(self.types), ""), *rows]
         )
         return f"<p><b>{escape(self.name)}</b> {escape(self.summary)}</p><table>{body}</table>"
+
+
+def _as_parameters(given: Sequence[Parameter] | Mapping[str, Sequence[Value]]) -> Sequence[Parameter]:
+    if isinstance(given, Mapping):
+        return [Parameter(name, values) for name, values in given.items()]
+    if not all(isinstance(each, Parameter) for each in given):
+        raise DeclarationError("parameters must be a list of wb.Parameter, or a dict from names to values")
+    return given
 
 
 def _in_place_of(examples: Mapping[str, np.ndarray], arrays: Sequence[np.ndarray]) -> dict[str, np.ndarray]:

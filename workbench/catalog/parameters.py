@@ -33,6 +33,8 @@ class Parameter:
         if isinstance(self.values, str) or kinds not in ({int}, {bool}, {str}):
             raise InputError(f"parameter {self.name} needs a list of whole numbers, of booleans or of words")
         object.__setattr__(self, "values", tuple(map(kinds.pop(), self.values)))
+        if self.default is not None:
+            object.__setattr__(self, "default", self.parse(self.default))
 
     @property
     def initial(self) -> Value:

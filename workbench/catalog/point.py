@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,12 +12,14 @@ from workbench import toolchain
 from workbench.binary import KernelCode
 from workbench.catalog.parameters import Value
 from workbench.devices import Device, Target
-from workbench.errors import InputError
+from workbench.errors import DeclarationError, InputError
 from workbench.launch import Launch
 from workbench.ops import Problem
 
 if TYPE_CHECKING:
     from workbench.catalog.kernel import Kernel
+
+GGML_NMSE_LIMIT = 5e-4
 
 
 class Precision(NamedTuple):
@@ -80,7 +83,11 @@ class Point:
     @property
     def precision(self) -> Precision:
         tolerance = self.declaration.tolerance
-        stated = tolerance(self) if callable(tolerance) else tolerance
+        if not callable(tolerance):
+            return Precision(0 if self.problem.reference().dtype.kind in "iub" else GGML_NMSE_LIMIT)
+        stated = tolerance(self)
+        if not isinstance(stated, Precision | Real):
+            raise DeclarationError(f"{self.declaration.name}'s tolerance must be a number, not {stated!r}")
         return stated if isinstance(stated, Precision) else Precision(stated)
 
     def objection(self) -> str | None:
@@ -88,8 +95,7 @@ class Point:
         for parameter in self.declaration.parameters:
             if reason := parameter.objection(self.settings[parameter.name]):
                 return reason
-        reasons = self.declaration.constraints(self) or ()
-        return reasons if isinstance(reasons, str) else next(iter(reasons), None)
+        return next(iter(self.declaration.constraints(self)), None)
 
     def kernel(
         self,
@@ -124,7 +130,7 @@ class Point:
         launches = self.declaration.launch(self, output=output, **arrays)
         launches = [launches] if isinstance(launches, Launch) else launches
         if not isinstance(launches, list | tuple) or {type(launch) for launch in launches} != {Launch}:
-            raise InputError(f"{self.declaration.name}'s launch must return a Launch or a list of them")
+            raise DeclarationError(f"{self.declaration.name}'s launch must return a Launch or a list of them")
         return Operation(launches, arrays, output)
 
     def __repr__(self) -> str:

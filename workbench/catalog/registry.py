@@ -3,14 +3,15 @@
 import importlib
 import pkgutil
 import runpy
-import traceback
+import sys
+from contextlib import redirect_stdout
 from functools import cache
 from pathlib import Path
 
 from workbench.catalog import builtin
+from workbench.catalog.guard import describe_failure
 from workbench.catalog.kernel import Kernel
 from workbench.errors import InputError, choose
-from workbench.paths import PACKAGE
 
 KernelName = str | Path | Kernel
 
@@ -48,8 +49,11 @@ def get(name: KernelName, ggml: str | Path | None = None) -> Kernel:
 def _declared_in(path: Path, wanted: str | None) -> Kernel:
     if not path.is_file():
         raise InputError(f"there is no file {path}")
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # for the modules beside it
     try:
-        namespace = runpy.run_path(str(path.resolve()))
+        with redirect_stdout(sys.stderr):  # standard output is for results
+            namespace = runpy.run_path(str(path.resolve()))
     except Exception as error:
         raise InputError(describe_failure(error)) from error
     kernels = {value.name: value for value in namespace.values() if isinstance(value, Kernel)}
@@ -60,12 +64,3 @@ def _declared_in(path: Path, wanted: str | None) -> Kernel:
     if len(kernels) > 1:
         raise InputError(f"{path} declares {', '.join(kernels)}: name one, as in {path}:{next(iter(kernels))}")
     return next(iter(kernels.values()))
-
-
-def describe_failure(error: Exception) -> str:
-    """An exception from a user's declaration as one line, at the last line of theirs that ran."""
-    ours_or_a_library = (str(PACKAGE), "site-packages", "<frozen", str(Path(traceback.__file__).parent))
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not any(mark in frame.filename for mark in ours_or_a_library)]
-    place = f"{theirs[-1].filename}:{theirs[-1].lineno}: " if theirs else ""
-    return f"{place}{type(error).__name__}: {error}"

@@ -63,5 +63,6 @@ def assignments(option: str, texts: Iterable[str] | None) -> dict[str, list[str]
         name, _, listed = text.partition("=")
         if not name.strip() or not split_commas(listed) or "=" in listed:
             raise InputError(f"{option} takes one NAME=VALUE[,VALUE..], as in pad=0,16, and repeats; not {text!r}")
-        values.setdefault(name.strip(), []).extend(split_commas(listed))
+        spelling = next((known for known in values if known.casefold() == name.strip().casefold()), name.strip())
+        values.setdefault(spelling, []).extend(split_commas(listed))
     return values

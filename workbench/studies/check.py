@@ -37,7 +37,12 @@ def check(
         for problem in [kernel.problem(type, **shape) for shape in kernel.check_shapes(type)]
         for card in cards
     ]
-    return to_frame(run_points(points, "check", gpu=gpu, whole=True, timed=False, fresh=gpu is not None))
+    rows = run_points(points, "check", gpu=gpu, whole=True, timed=False, fresh=gpu is not None)
+    # Only the declaration's own constraints excuse a case. A default launch that is refused is a bug.
+    return to_frame(
+        row | {"status": "fault"} if row["status"] == "invalid" and not point.objection() else row
+        for point, row in zip(points, rows, strict=True)
+    )
 
 
 def _wanted_types(kernels: Sequence[Kernel], names: Sequence[str]) -> set[str]:

@@ -8,6 +8,7 @@ from workbench import catalog, formats
 from workbench.catalog import Point
 from workbench.errors import InputError
 from workbench.ops import MulMatId, Problem, ggml_routes
+from workbench.ops.ggml_problem import TooLarge
 from workbench.studies.bench import Bench
 from workbench.sweeps import ranked, time_column
 
@@ -30,7 +31,14 @@ def rivals(bench: Bench, problem: Problem) -> list[Point]:
         names = FLOAT_RIVALS if is_float else QUANTIZED_RIVALS
     fitting = [name for name in names if LEAST_COLUMNS.get(name, 1) <= problem.n <= MOST_COLUMNS.get(name, problem.n)]
     points = [catalog.get(name).point(problem, card) for name in fitting for card in bench.cards]
-    return [point for point in points if not point.objection()]
+    return list(filter(_can_run, points))
+
+
+def _can_run(point: Point) -> bool:
+    try:
+        return not point.objection()
+    except TooLarge:  # a vocabulary's matrix, expanded to f16
+        return False
 
 
 def contest(

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from threading import Event
 
 from workbench import devices, emulator, model, toolchain
-from workbench.catalog import Operation, Point, describe_failure
-from workbench.errors import CompileError, InputError, WorkbenchError
+from workbench.catalog import Operation, Point
+from workbench.errors import CompileError, DeclarationError, InputError, WorkbenchError
 from workbench.launch import Launch
 from workbench.results.rows import Row
 from workbench.sweeps.verify import poisoned, verify
@@ -53,25 +53,17 @@ def compile_point(point: Point) -> Evaluation:
     flags = {"flags": " ".join(point.flags)} if point.flags else {}
     row = {**names, **point.problem.columns(), **point.settings, **flags, "status": "ok", "reason": ""}
     evaluation = Evaluation(point, row | {"compiler": toolchain.compiler_name(point.compiler, point.target)})
-    try:
-        if reason := point.objection():
-            return evaluation.reject("invalid", reason)
-        point.problem.inputs()
-    except WorkbenchError:
-        raise
-    except Exception as error:
-        raise InputError(describe_failure(error)) from error
+    if reason := point.objection():
+        return evaluation.reject("invalid", reason)
     try:
         evaluation.operation = point.prepare()
     except CompileError as error:
         evaluation.diagnostics = str(error)
         return evaluation.reject("compile_error", error.summary)
+    except DeclarationError:
+        raise
     except InputError as error:
         return evaluation.reject("invalid", str(error))
-    except (WorkbenchError, OSError):
-        raise
-    except Exception as error:
-        raise InputError(describe_failure(error)) from error
     evaluation.row |= _compiled_columns(point, evaluation.operation.launches[-1])
     return evaluation
 
@@ -94,7 +86,7 @@ def emulate_point(evaluation: Evaluation, *, whole: bool, cache: str, cancelled:
         evaluation.runs = runs = _run(point, operation, whole, cancelled)
     except emulator.Cancelled:
         raise
-    except InputError as error:
+    except WorkbenchError as error:  # an unknown instruction, or a trap
         return evaluation.reject("fault", str(error))
     if faults := runs[-1].faults:
         return evaluation.reject("timeout" if faults[0].kind == "instruction_budget" else "fault", str(faults[0]))

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from workbench import ops
 from workbench.catalog import Kernel
 from workbench.errors import InputError
@@ -25,7 +27,7 @@ def shaped(kernel: Kernel, types: str | Sequence[str] | None, dimensions: Mappin
     example = kernel.problem()
 
     def values(name: str, given: Any) -> list[Any]:
-        if isinstance(getattr(example, name, None), tuple) and all(isinstance(each, int) for each in given):
+        if isinstance(getattr(example, name, None), tuple) and np.ndim(given) == 1:
             return [tuple(given)]
         return listed(map(_hashable, given) if isinstance(given, list | tuple) else given)
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.catalog import Point
-
-GGML_NMSE_LIMIT = 5e-4
+from workbench.catalog.point import GGML_NMSE_LIMIT
 
 
 class Verdict(NamedTuple):
@@ -45,11 +44,13 @@ def verify(point: Point, output: np.ndarray, whole: bool = True) -> Verdict:
 
     def nmse(reference: np.ndarray) -> float:
         # The whole reference sets the scale, or a sample of a few small values would look wrong by chance.
-        power = np.mean(np.square(reference), where=np.isfinite(reference)) if finite.any() else 0.0
+        power = np.mean(np.square(reference, dtype=np.float64), where=np.isfinite(reference)) if finite.any() else 0.0
         error = np.mean(np.square(values[finite] - reference[written][finite])) if finite.any() else 0.0
         return float(error / power if power else error)
 
     error = nmse(exact)
+    if exact.dtype.kind in "iub" and not precision.tolerance and (unequal := written & (output != exact)).any():
+        return Verdict(error, f"{_share(unequal)} differ from the reference, {_first(unequal)}")
     limit = max(precision.tolerance, GGML_NMSE_LIMIT) if precision.activations else precision.tolerance
     if error > limit:
         return Verdict(error, f"NMSE {error:.1e} is past the limit of {limit:.0e}")

@@ -10,7 +10,7 @@ from workbench.views import charts, maps, page, wording
 from workbench.views.page import Blocks, sentence
 
 CASE = ["n", "device", "k", "m"]
-FORM_TINTS = {"wmma": "#cfd4da", "tile": "#f6c7a3", "vector": "#c4e5f7", "tied": "#f6f7f9"}
+FORM_TINTS = {"tile": "#cfd4da", "vector": "#f6c7a3", "wmma": "#c4e5f7", "tied": "#f6f7f9"}
 
 
 def _verdicts(rows: pd.DataFrame) -> pd.DataFrame:
@@ -50,7 +50,8 @@ def winner_maps(rows: pd.DataFrame) -> Blocks:
     figures = []
     for n, batch in _verdicts(rows).groupby("n"):
         labels = [
-            row.verdict + ("" if row.verdict == "tied" else f" {1 + row.lead:.1f}×") for row in batch.itertuples()
+            row.verdict + ("" if row.verdict == "tied" else f"\n+{wording.percent(row.lead)}")
+            for row in batch.itertuples()
         ]
         data = batch[["card", "k", "m", "verdict", "form", "us", "bound"]].assign(label=labels)
         base = alt.Chart().encode(
@@ -62,10 +63,10 @@ def winner_maps(rows: pd.DataFrame) -> Blocks:
             "verdict:N", scale=alt.Scale(domain=list(FORM_TINTS), range=list(FORM_TINTS.values())), legend=None
         )
         cells = base.mark_rect(stroke="white", strokeWidth=2).encode(color=tints)
-        chart = alt.layer(cells, base.mark_text(fontSize=11).encode(text="label:N"))
-        text = f"n={n}: the fastest form, and how many times as long the next takes. Within {TIE:.0%} is tied."
+        chart = alt.layer(cells, base.mark_text(fontSize=11, lineBreak="\n", dy=-6).encode(text="label:N"))
+        text = f"n={n}: the fastest form, and how much longer the next takes. Within {TIE:.0%} is tied."
         figures.append(
-            page.figure(charts.by_card(chart, data, height=32 * data["k"].nunique()), text, wording.time_evidence(rows))
+            page.figure(charts.by_card(chart, data, height=38 * data["k"].nunique()), text, wording.time_evidence(rows))
         )
     return page.join(figures)
 

@@ -41,7 +41,7 @@ def time_against(rows: pd.DataFrame, size: str, title: str, series: str, log_tim
     sizes = sorted(data[size].unique().tolist())
     ticks = alt.Axis(values=sizes, grid=False, format="d", labelOverlap="greedy", labelSeparation=4)
     base = alt.Chart().encode(
-        x=alt.X(f"{size}:Q", title=title, scale=alt.Scale(type="log", base=2, nice=False, padding=8), axis=ticks),
+        x=alt.X(f"{size}:Q", title=title, scale=alt.Scale(type="log", base=2, nice=False, padding=16), axis=ticks),
         y=alt.Y(
             "us:Q",
             title=wording.time_title(rows),

@@ -27,7 +27,8 @@ def command(
     passed = rows["status"] == "ok"
     # Failures come last, where a long table leaves the reader.
     print_table(rows.loc[passed.sort_values(ascending=False, kind="stable").index], format, SHOWN)
-    note(f"{passed.sum()} of {len(rows)} cases passed")
+    others = "".join(f", {count} {status}" for status, count in rows.loc[~passed, "status"].value_counts().items())
+    note(f"{passed.sum()} of {len(rows)} cases passed{others.replace('invalid', 'invalid and so not run')}")
     # A chip may lack what a kernel needs, and say so. A kernel that runs nowhere has not been shown to be right.
     never_ran = ~passed.groupby([rows["kernel"], rows["type"]]).transform("any")
     if (~passed & ((rows["status"] != "invalid") | never_ran)).any():

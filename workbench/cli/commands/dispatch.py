@@ -45,7 +45,8 @@ def command(
     ]
     print_table(table, format, [name for name in shown if table[name].notna().any()])
     note(
-        f"\n{table['differs'].sum()} of {len(table)} choices differ from ggml {ggml_routes.VERSION}'s. ggml_loss "
+        f"\nAt m={m}, k={k}, {table['differs'].sum()} of {len(table)} choices differ from ggml "
+        f"{ggml_routes.VERSION}'s. ggml_loss "
         "is how much "
         "longer our own kernel of the kind that ggml picks takes; gemm stands in for BLAS."
     )

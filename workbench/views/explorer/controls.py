@@ -5,9 +5,10 @@ from typing import Any
 
 import ipywidgets as widgets
 from markupsafe import escape
+from traitlets import TraitError
 
 from workbench.catalog import Kernel, Parameter, Value
-from workbench.errors import unknown
+from workbench.errors import InputError, unknown
 
 DEFAULT = "default"
 
@@ -65,11 +66,18 @@ class Controls(widgets.VBox):
         elif name == "type":
             self._dimensions[name].value = self._kernel.type_named(value)
         elif name in self._dimensions:
-            self._dimensions[name].value = value
+            try:
+                self._dimensions[name].value = value
+            except TraitError:
+                raise InputError(
+                    f"{name} takes one value such as {self._dimensions[name].value}, not {value!r}"
+                ) from None
         elif name in self._kernel.dimensions:
             self._other_dimensions[name] = value
         else:
-            raise unknown(f"{self._kernel.name} parameter", name, [*self._parameters, "type", *self._kernel.dimensions])
+            raise unknown(
+                f"{self._kernel.name} parameter", name, [*self._parameters, "targets", "type", *self._kernel.dimensions]
+            )
 
     def _row(self, parameter: Parameter) -> Any:
         label = widgets.HTML(f'<span title="{escape(parameter.help)}">{parameter.name}</span>')
