@@ -56,7 +56,7 @@ def vega_bundle() -> str:
     def build(path: Path) -> None:
         import vl_convert
 
-        path.write_text(vl_convert.javascript_bundle(vl_version=release), encoding="utf-8")
+        path.write_text(vl_convert.javascript_bundle(None, vl_version=release), encoding="utf-8")
 
     return cached_file("vega", f"{version('vl-convert-python')}-{release}.js", build).read_text(encoding="utf-8")
 

@@ -26,7 +26,7 @@ def _reigns(decisions: pd.DataFrame, column: str) -> str:
 
 def _steady(decisions: pd.DataFrame) -> Iterator[str]:
     """The winners, where a kernel keeps its place for as long as it ties."""
-    holder = None
+    holder = ""
     for row in decisions.dropna(subset="kernel").itertuples():
         holder = holder if holder in row.tied_with.split() else row.kernel
         yield holder

@@ -83,13 +83,15 @@ def _tile(access: LdsAccess, services: Sequence[Service], phase: int) -> Markup:
             row, byte = divmod(service.byte - start, row_bytes)
             if row not in rows:
                 continue
-            x, y = (byte // LDS_BANK_BYTES - first_word) * cell, rows.index(row) * ROW_HEIGHT
+            left, top = (byte // LDS_BANK_BYTES - first_word) * cell, rows.index(row) * ROW_HEIGHT
             hint = f"lane {service.lane}, phase {service.phase + 1}: byte {service.byte}, bank {service.bank}"
             if service.phase == phase:
                 color = CONFLICT if service.bank in contested else CLEAN
-                yield drawing.box(x, y, width, ROW_HEIGHT, color, str(service.lane), hint, ink="white", outline="white")
+                yield drawing.box(
+                    left, top, width, ROW_HEIGHT, color, str(service.lane), hint, ink="white", outline="white"
+                )
             else:
-                yield drawing.box(x, y, width, ROW_HEIGHT, "transparent", hint=hint, outline="#57606a")
+                yield drawing.box(left, top, width, ROW_HEIGHT, "transparent", hint=hint, outline="#57606a")
 
     return drawing.svg(WIDTH, len(rows) * ROW_HEIGHT, shapes(), f"rows {row_bytes} B apart")
 

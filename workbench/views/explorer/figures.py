@@ -1,6 +1,7 @@
 """The explorer's table: a column for each card, against its pinned baseline."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -109,9 +110,9 @@ def table(columns: Sequence[Column], is_measuring: bool) -> Markup:
         *(
             line(
                 page.badges([figure.evidence]) + figure.label,
-                lambda column, figure=figure: _cell(figure, column),
+                partial(_cell, figure),
                 figure.column,
-            )  # type: ignore[misc]
+            )
             for figure in FIGURES
             if is_measuring or figure.evidence != "measured"
         ),
