@@ -47,3 +47,11 @@ def test_a_built_in_kernel_is_checked_and_timed_beside_blas(radeon, store, monke
     assert measured["blas_time_us"] == pytest.approx(BLAS_US, rel=0.02)
     assert emulated["target"] == "gfx1201"
     assert rows["time_us"].isna().tolist() == [False, True]
+
+
+def test_weights_that_a_declaration_repacks_are_still_kept_cold(radeon, editable_toy, store):
+    events = radeon()
+    editable_toy.write_text(editable_toy.read_text().replace("[x, output,", "[x.copy(), output,"))
+    assert wb.sweep(editable_toy, defaults=True, measure=True, store=store)["status"].tolist() == ["ok"]
+    reads = [weights for weights, _ in events("graph")[-1]]
+    assert len(set(reads)) == len(reads) > 1

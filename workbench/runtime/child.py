@@ -146,7 +146,7 @@ def serve(descriptor: int) -> None:
     threading.Thread(target=exit_with_parent, daemon=True).start()
     server = Server()
     with socket.socket(fileno=descriptor).makefile("rwb") as stream:
-        while stream.peek(1):  # type: ignore[attr-defined]
+        while stream.peek(1):
             method, arguments = pickle.load(stream)
             try:
                 reply = getattr(server, method)(*arguments)

@@ -38,7 +38,8 @@ class Memory:
         for digest, code in {s.kernel.code.digest: s.kernel.code for s in steps if isinstance(s, Launch)}.items():
             if digest not in self._modules:
                 self._connection.call("load", digest, code.image)
-            self._modules[digest] = self._modules.pop(digest, None)
+                self._modules[digest] = None
+            self._modules.move_to_end(digest)
         buffers = [array for step in steps for array in step.buffers]
         for array in sorted(buffers, key=lambda array: not array.flags.writeable):
             key = span(array)
@@ -47,7 +48,9 @@ class Memory:
             if array.flags.writeable:
                 self._writable[key] = array, self._upload(array)
             else:
-                self._kept[key] = self._kept.pop(key, None) or (array, self._upload(array))
+                if key not in self._kept:
+                    self._kept[key] = array, self._upload(array)
+                self._kept.move_to_end(key)
 
     def address(self, array: np.ndarray) -> int:
         return (self._writable.get(span(array)) or self._kept[span(array)])[1]

@@ -5,7 +5,7 @@ The store stays with the client. A worker offers each of its cards as a resource
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from pathlib import Path
@@ -51,7 +51,7 @@ class OfferGpus(WorkerPlugin):
 class Cluster:
     def __init__(self, address: str, kernel: Reference, method: Method, measure: bool) -> None:
         self.method = method
-        self.gpus: dict[Device, runtime.Gpu] = {}
+        self.gpus: Mapping[Device, runtime.Gpu] = {}
         self._job = cloudpickle.dumps((kernel, method, time.time_ns()))
         self._cancelled = Event()
         try:

@@ -64,7 +64,7 @@ class Contest:
 
 def time_of(row: Row) -> float:
     """The measured time if there is one, else the modelled. The rows of one case are all of one kind."""
-    return row.get("time_us", row.get("model_time_us", inf)) if row["status"] == "ok" else inf
+    return row["time_us" if "time_us" in row else "model_time_us"] if row["status"] == "ok" else inf
 
 
 def spans(words: Iterable[str]) -> set[str]:

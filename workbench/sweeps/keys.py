@@ -1,4 +1,4 @@
-"""The key under which a point's row is stored. It changes with anything that could change the row."""
+"""The keys under which rows are stored. A key changes with anything that could change its row."""
 
 from functools import cache
 
@@ -44,9 +44,25 @@ def key_of(evaluation: Evaluation, *how: object) -> str:
         return inputs.get(id(arg)) or digest(arg.shape, arg.dtype, arg.reshape(-1)[:HASHED_VALUES].tobytes())
 
     launches = [
-        (each.kernel.code.digest, each.kernel.symbol, each.grid, each.block, each.lds_bytes, *map(describe, each.args))
+        (
+            each.kernel.code.digest,
+            each.kernel.symbol,
+            each.grid,
+            each.block,
+            each.lds_bytes,
+            each.cooperating,
+            each.overlaps_previous,
+            *map(describe, each.args),
+        )
         for each in operation.launches
     ]
     return digest(
-        analysis_version(), evaluation.row, point.problem.identity, point.precision, point.device, launches, *how
+        analysis_version(),
+        evaluation.row,
+        point.problem.identity,
+        point.precision,
+        point.device,
+        launches,
+        point.declaration.sampled_workgroups,
+        *how,
     )

@@ -1,8 +1,18 @@
 """Check, then time, one point on a GPU."""
 
 from workbench import runtime
+from workbench.catalog import Operation
+from workbench.runtime.memory import span
 from workbench.sweeps.evaluation import Evaluation
 from workbench.sweeps.verify import verify
+
+
+def work_of(operation: Operation) -> runtime.Work:
+    """Where a declaration repacks its weights, the largest buffer besides the output is taken to hold them."""
+    passed = {span(buffer): buffer for launch in operation.launches for buffer in launch.buffers}
+    weights = [array for array in operation.weights if span(array) in passed]
+    passed.pop(span(operation.output), None)
+    return runtime.Work(operation.launches, weights or sorted(passed.values(), key=lambda array: array.nbytes)[-1:])
 
 
 def measure_point(
@@ -19,7 +29,7 @@ def measure_point(
         if verdict.reason:
             return evaluation.reject("wrong", f"on the GPU: {verdict.reason}")
         if sampling:
-            evaluation.row |= session.time(operation.launches, operation.weights, cache, sampling).columns()
+            evaluation.row |= session.race([work_of(operation)], cache, sampling)[0].columns()
     except runtime.GpuTimeout as error:
         return evaluation.reject("timeout", str(error))
     except runtime.GpuFault as error:

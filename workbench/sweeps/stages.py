@@ -18,7 +18,7 @@ from workbench.runtime.session import TIMEOUT_S
 from workbench.sweeps.bit_identity import compare_bits
 from workbench.sweeps.evaluation import Evaluation, compile_point, emulate_point
 from workbench.sweeps.keys import key_of
-from workbench.sweeps.measure import measure_point
+from workbench.sweeps.measure import measure_point, work_of
 
 BASELINES_KEPT = 4
 
@@ -97,7 +97,7 @@ class Local:
                 evaluation.row |= self._blas_columns(evaluation.point.problem, evaluation.point.device)
 
     def race(self, points: Sequence[Point], sampling: runtime.Sampling) -> list[runtime.Timing]:
-        rivals = [runtime.Work(each.launches, each.weights) for each in (point.prepare() for point in points)]
+        rivals = [work_of(point.prepare()) for point in points]
         return self._sessions[points[0].device].race(rivals, self.method.cache, sampling)
 
     def cancel(self) -> None:

@@ -55,7 +55,7 @@ def explore(
 
 def _coordinates(settings: Sequence[Mapping[str, Value]], modelled: Sequence[float] | None) -> np.ndarray:
     """A row for each candidate. Numbers lie from 0 to 1 by rank; words are whole numbers apart, which counts as 1."""
-    columns = [np.zeros(len(settings))]
+    columns: list[np.ndarray] = [np.zeros(len(settings))]
     for values in [*([each[name] for each in settings] for name in settings[0]), *([modelled] if modelled else [])]:
         distinct, ranks = np.unique(values, return_inverse=True)
         if len(distinct) > 1:

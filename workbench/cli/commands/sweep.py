@@ -120,7 +120,7 @@ def command(
             raise unknown(f"{declaration.name} parameter", name, names)
     for name, text in {"m": m, "n": n, "k": k}.items():
         if text is not None:
-            values[name] = whole_numbers(f"-{name}", text)
+            values[name] = [*(whole_numbers(f"-{name}", text) or ()), *values.get(name, ())]
 
     rows = sweeps.sweep(
         declaration,
