@@ -59,6 +59,12 @@ def test_nothing_in_ggmls_matrix_and_attention_kernels_is_unknown(peer):
             assert emulator.unsupported_instructions(kernel) == []
 
 
+def test_a_kernel_that_the_compiler_emptied():
+    source = "DEVICE int forgetful(int x) { x + 1; }\nKERNEL emptied(int* out) { out[TID] = forgetful(1); }"
+    with pytest.raises(InputError, match=r"left no code in emptied.*undefined behaviour"):
+        emulate(build(source, "gfx1201", flags=["-w"]))
+
+
 def test_a_call_on_the_runtime():
     source = """KERNEL prints(int* out) {
         volatile int* const* hidden = (volatile int* const*)__builtin_amdgcn_implicitarg_ptr();

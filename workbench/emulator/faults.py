@@ -20,7 +20,10 @@ DESCRIPTIONS = {
     Cause.LDS_READ: ("out_of_bounds", "reads {bytes} at LDS byte {offset}, and the workgroup has {lds_bytes}"),
     Cause.LDS_WRITE: ("out_of_bounds", "writes {bytes} at LDS byte {offset}, and the workgroup has {lds_bytes}"),
     Cause.SCRATCH_ACCESS: ("out_of_bounds", "uses {bytes} at scratch byte {offset}, and a lane has {scratch_bytes}"),
-    Cause.BAD_JUMP: ("out_of_bounds", "goes to an address that holds no instruction"),
+    Cause.BAD_JUMP: (
+        "out_of_bounds",
+        "goes to an address that holds no instruction: a bad function pointer, or a path with undefined behaviour",
+    ),
     Cause.UNWRITTEN_LDS: (
         "uninitialized_lds",
         "reads LDS byte {offset}, which nothing wrote, and results depend on it",

@@ -18,6 +18,11 @@ class Program:
     def __init__(self, kernel: KernelCode, core: abi.Core) -> None:
         self.target = emulated_target(kernel)
         self.instructions = kernel.instructions(with_callees=True)
+        if not self.instructions:
+            raise InputError(
+                f"the compiler left no code in {kernel.name}, which it does when every path has undefined behaviour, "
+                "such as a function that forgets its `return`: compile with -Werror=return-type to find that one"
+            )
         self.decoded = [decode(item.text, item.encoding, self.target, core) for item in self.instructions]
         self.costs = np.frombuffer(b"".join(item.costs for item in self.decoded), np.uint8).reshape(-1, len(COSTS))
         self.addresses = np.array([item.address for item in self.instructions], np.int64)

@@ -73,6 +73,8 @@ def listing(run: "Run", *, isa: bool = True, inner: bool = False, line: int | No
 def explanation(run: "Run", *, isa: bool, inner: bool, line: int | None, fragments: bool) -> str:
     """The summary and the listing; then the worst conflicts or, for one line, each of its LDS access patterns."""
     sections = [summary(run), listing(run, isa=isa or line is not None, inner=inner, line=line)]
+    if not isa and run.profile["line"].isna().all():
+        sections.append("this code has no line tables; --isa lists its instructions")
     if line is None:
         sections += [f"{where}: {access}" for where, access in run.conflicts()]
     else:
