@@ -61,6 +61,10 @@ def summary(rows: pd.DataFrame, kernel: Kernel) -> str:
         )
     if len(contests) > MOST_WINNERS_LISTED:
         lines.append(f"and {len(contests) - MOST_WINNERS_LISTED} more cases")
+    if (shares := rows.loc[(rows["status"] == "ok") & rows["time_us"].isna(), "sampled"]).min() < 1:
+        lines.append(
+            f"Outputs were checked on as little as {shares.min():.2%} of the workgroups; `check` runs them all."
+        )
     lines += model_caveats(rows)
     return "\n".join(lines)
 
