@@ -67,7 +67,20 @@ def test_the_command_shows_each_cases_loss(cli, toy, store):
     assert (small.split()[-1], large.split()[-1]) == ("slower", "faster")
 
 
-@pytest.mark.parametrize("wrong, message", [({"budget": 0}, "from 1 to"), ({"across": "shapes"}, "nearest: shape")])
-def test_bad_tuning_options(sweep, wrong, message):
+def test_the_baseline_may_be_the_default(sweep):
+    assert sweep(a=2, baseline="default")["identical"].tolist() == [True]
+
+
+@pytest.mark.parametrize(
+    "wrong, message",
+    [
+        ({"budget": 0}, "from 1 to"),
+        ({"across": "shapes"}, "nearest: shape"),
+        ({"flags": "'-O2"}, "No closing quotation"),
+        ({"baseline": "a=2"}, "baseline takes"),
+        ({"targets": []}, "empty list"),
+    ],
+)
+def test_bad_options(sweep, wrong, message):
     with pytest.raises(InputError, match=message):
         sweep(**wrong)

@@ -37,7 +37,7 @@ def sweep(
     case: str | Sequence[str] | None = None,
     model: str | Path | None = None,
     defaults: bool = False,
-    baseline: Mapping[str, object] | None = None,
+    baseline: Mapping[str, object] | str | None = None,
     compiler: str | Sequence[str] = "bundled",
     flags: str | Sequence[str] = "",
     measure: bool = False,
@@ -62,9 +62,9 @@ def sweep(
     defaults; if all are left out, the kernel's usual space is swept, or with `defaults` its default point alone.
 
     `case` takes test-backend-ops' spelling of a problem, and `model` a GGUF file or a preset, in place of a shape.
-    `baseline` names the settings whose output each point's is compared with, bit for bit. `compiler` and `flags` (a
-    string for each set) are axes too. `measure` adds GPU number `gpu` to the targets, and times the points there:
-    until the spread is stable, or for `warmups` and `repetitions`. A launch that outlasts `timeout_s` has hung.
+    `baseline` is "default" or the settings whose output each point's is compared with, bit for bit. `compiler` and
+    `flags` (a string for each set) are axes too. `measure` adds GPU number `gpu` to the targets, and times the points
+    there: until the spread is stable, or for `warmups` and `repetitions`. A launch that outlasts `timeout_s` has hung.
 
     `budget` searches, trying at most that many settings for each case. `across` lists what one setting has to serve at
     once: shape, card, generation, type, n or all. `export` writes the winners to a .json table or a C++ header.
@@ -75,15 +75,19 @@ def sweep(
         raise InputError(f"the source of {declaration.name}, {declaration.source}, does not exist")
     if budget is not None and not (isinstance(budget, Integral) and 0 < budget <= space.MOST_CANDIDATES):
         raise InputError(f"the budget is a number of settings from 1 to {space.MOST_CANDIDATES:,}, not {budget!r}")
+    targets = None if targets is None else listed(targets)
+    for name, given in {"targets": targets, "compiler": listed(compiler), "flags": listed(flags)}.items():
+        if given == []:
+            raise InputError(f"{name} is an empty list: leave it out to get the default")
     dimensions, axes = _sort_values(declaration, values)
     chosen = axes if axes or defaults else None
     problems = _problems(declaration, type, dimensions, case, model)
-    builds = list(product(map(str, listed(compiler)), (tuple(shlex.split(text)) for text in listed(flags))))
+    builds = list(product(map(str, listed(compiler)), map(_split_flags, listed(flags))))
     table = Export(declaration, [Path(path).expanduser() for path in listed(export)]) if export else None
     # A row of a table holds for every shape, and every card of its generation.
     shared = spans(listed(across)) | ({"shape", "card"} if table else set())
     sampling = runtime.Sampling(warmups, repetitions)
-    method = Method(cache=_cache_mode(cache), baseline=baseline, sampling=sampling, timeout_s=timeout_s)
+    method = Method(cache=_cache_mode(cache), baseline=_baseline(baseline), sampling=sampling, timeout_s=timeout_s)
 
     if scheduler:
         stages = _cluster(scheduler, declaration, ggml, method, measure)
@@ -135,6 +139,21 @@ def _running(stages: Stages, store: str | Path | None, fresh: bool) -> Iterator[
         runner = Runner(stages, opened, fresh)
         yield runner
     runner.remark()
+
+
+def _split_flags(text: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(str(text)))
+    except ValueError as error:
+        raise InputError(f"cannot read the flags {text!r}: {error}") from None
+
+
+def _baseline(given: object) -> Mapping[str, object] | None:
+    if given is None or isinstance(given, Mapping):
+        return given
+    if str(given).casefold() != "default":
+        raise InputError(f'baseline takes "default" or settings such as {{"vdr": 2}}, not {given!r}')
+    return {}
 
 
 def _cache_mode(name: str) -> str:

@@ -66,10 +66,10 @@ def drawn(kernel: Kernel, case: Case, axes: Axes | None) -> list[Settings]:
         names = listed(name for each in products for name in each)
         axes = {name: listed(value for each in products for value in each.get(name, [default[name]])) for name in names}
     if _size(axes) <= MOST_CANDIDATES:
-        return [{**default, **choice} for choice in combinations(axes)]
+        return [case.point(kernel, choice).settings for choice in combinations(axes)]
     rng = random.Random(0)
     draws = ({name: rng.choice(values) for name, values in axes.items()} for _ in range(MOST_CANDIDATES))
-    return [{**default, **choice} for choice in draws]
+    return [case.point(kernel, choice).settings for choice in draws]
 
 
 def check_size(kernel: Kernel, cases: Sequence[Case], axes: Axes | None) -> None:

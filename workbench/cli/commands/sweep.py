@@ -124,7 +124,7 @@ def command(
 
     rows = sweeps.sweep(
         declaration,
-        target,
+        target or None,
         split_commas(type) or None,
         case=case,
         model=model,
