@@ -276,3 +276,21 @@ def test_what_compare_prints_compares_again(cli, paste, format):
 def test_bad_options_are_named(cli, options, cause):
     result = cli("compare", "-", *options, input=table(*COMPARED))
     assert result.exit_code == 2 and cause in result.stderr
+
+
+@pytest.mark.parametrize(
+    "headers, cells",
+    [
+        (["master", "PR"], ["1.0 ms ± 30 us", "1.2 ms ± 10 us"]),
+        (["master ms", "PR ms", "master stddev", "PR stddev"], ["1.0", "1.2", "0.03", "0.01"]),
+        (["master ms", "sd (us)", "PR ms", "sd (us)"], ["1.0", "30", "1.2", "10"]),
+    ],
+)
+def test_a_spread_keeps_its_run_and_its_unit(headers, cells):
+    row = compare(table(["type", "n", *headers], ["q4_0", 1, *cells])).iloc[0]
+    assert [row.before_spread, row.after_spread] == pytest.approx([0.03, 0.01])
+
+
+def test_a_missing_run_is_blamed_on_the_line_that_was_not_understood():
+    with pytest.raises(InputError, match=r"holds one run.*line 3: 'fast' is not a number"):
+        compare(table(["type", "n", "master us", "PR us"], ["q4_0", 1, "100.0", "fast"]))

@@ -39,7 +39,7 @@ _SPELLINGS = [
         r"^milli": "m",
         r"^nano": "n",
         r"sec(ond)?s?\b": "s",
-        r"/(op|iter|call|launch|token|tok)$": "/run",
+        r"/(op|it|iter|call|launch|token|tok)$": "/run",
         r"flop(/s|s/s)$": "flops",
         r"^(tps|(tk|toks?|tokens?)/s)$": "t/s",
     }.items()

@@ -62,7 +62,10 @@ def weigh(
     _refuse_untimed(files)
 
     contests, refusals = [], []
-    rivals = sides.contests(files, baseline, by)
+    try:
+        rivals = sides.contests(files, baseline, by)
+    except InputError as error:  # a line that was not understood may be why a run is missing
+        raise InputError("; ".join([str(error), *warnings[:2]])) from error
     for before, after in rivals:
         matches = join(*pairs.entries(before, after))
         rows = _rows(matches, tolerance, generation)
@@ -77,6 +80,8 @@ def weigh(
         contests.append(Contest(before.name, after.name, _table(rows, before, after, tolerance), remarks, tolerance))
         prefix = f"{after.name}: " if len(rivals) > 1 else ""
         warnings += [prefix + message for message in caveats.differences(matches, before, after)]
+        if len(files) == 1 and not baseline and not by:
+            warnings += caveats.backwards(before, after)
     if not contests:
         raise InputError("; ".join([refusals[0], *list(dict.fromkeys(warnings))[:2]]))
 

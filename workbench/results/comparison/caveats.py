@@ -116,3 +116,14 @@ def unmeasured(rows: Sequence[Value], kernel: str | None, generation: str | None
         for axis, (name, measured) in enumerate(seen.items())
         if measured or (name == "generations" and any("target" in row for row in rows))
     }
+
+
+def backwards(before: Side, after: Side) -> Iterator[str]:
+    """Where only their order tells two commits apart. A branch may well be older than master, so nothing is swapped."""
+    if all("build_number" in side.values and side.values["build"].eq(side.name).all() for side in (before, after)):
+        first, second = (side.values["build_number"].max() for side in (before, after))
+        if first > second > 0:
+            yield (
+                f"{before.name} is the baseline because it comes first, but it is the newer build ({first:.0f} against "
+                f"{second:.0f}): --baseline {after.name} turns that round"
+            )

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import InputError, choose, unknown
-from workbench.results.importers.headers import AFTER, BEFORE, FIELDS
+from workbench.results.importers.headers import AFTER, BEFORE, FIELDS, names_a_side
 from workbench.results.importers.records import field_name
+from workbench.results.importers.tables import ORDERED
 
 
 class Side(NamedTuple):
@@ -131,23 +132,36 @@ def _chosen(sides: Sequence[Side], name: str) -> Side:
 def _is_baseline(name: str) -> bool:
     name = name.replace("_", " ")
     return bool(
-        re.search(r"(?i)\b(before|without)\b", name)
+        re.search(r"(?i)\b(before|without|w/o|(no|pre)[ -](fix|patch|pr))\b", name)
         or (BEFORE.search(name) and not AFTER.search(name) and "+" not in name)
     )
 
 
+def _baselines(sides: list[Side]) -> list[int]:
+    """A table's own, else those called `master`, else the oldest release, else the first that is not called `PR`."""
+    names = [side.name.replace("_", " ") for side in sides]
+    is_candidate = names_a_side(names[0]) and not _is_baseline(names[0])
+    if sides[0].values["tool"].eq(ORDERED).all() and not is_candidate:
+        return [0]
+    named = [place for place, name in enumerate(names) if _is_baseline(name)]
+    if 0 < len(named) < len(sides):
+        return named
+    if all(re.fullmatch(r"b\d{4,5}", name) for name in names):
+        return [names.index(min(names, key=lambda name: int(name[1:])))]
+    return [next((place for place, name in enumerate(names) if not AFTER.search(name)), 0)]
+
+
 def _against_baselines(sides: list[Side], baseline: str | None) -> list[Contest]:
-    """A run meets the nearest baseline above it: one called `master`, `before` or the like, or else the first run."""
+    """A run meets the nearest baseline above it."""
     if len(sides) < 2:
         raise InputError(
             f"{_file(sides[0])} holds one run ({sides[0].name}): give a second file, put a label "
             "above each run, or name the column that tells them apart with --by"
         )
-    named = [place for place, side in enumerate(sides) if _is_baseline(side.name)]
     if baseline:
         named = [place for place, side in enumerate(sides) if side is _chosen(sides, baseline)]
-    elif not 0 < len(named) < len(sides):
-        named = [0]
+    else:
+        named = _baselines(sides)
     candidates = [place for place in range(len(sides)) if place not in named]
     if len(named) == len(candidates):
         return [(sides[before], sides[after]) for before, after in zip(named, candidates, strict=True)]

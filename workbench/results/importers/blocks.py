@@ -59,6 +59,8 @@ class Block:
     header: Header | None = None
     rows: list[tables.Row] = field(default_factory=list)
     """A table's rows wait for its end, because all of them together show how its numbers are written."""
+    below: str = ""
+    """The prose that ends a paste, if this is its last block."""
 
     def finish(self, unread: Unread) -> list[Value]:
         shared = stated(self.surroundings.columns() | {"label": self.surroundings.label})
@@ -76,7 +78,7 @@ class Block:
         rows = numbers.with_decimal_points([row for _, row in self.rows], semicolons=header.delimiter == ";")
         if not header.is_a_tools:
             prose = " ".join(self.surroundings.prose)
-            yield from tables.from_table(header.names, list(zip(lines, rows, strict=True)), prose, unread)
+            yield from tables.from_table(header.names, list(zip(lines, rows, strict=True)), prose, self.below, unread)
         elif rocprof.recognises(header.names) and not records.reader_for(set(map(records.field_name, header.names))):
             used = rocprof.used_columns(header.names)
             columns = {name: [row[header.names.index(title)] or None for row in rows] for title, name in used.items()}

@@ -108,7 +108,8 @@ def classify(header: str) -> Column:
     if REMARKS.fullmatch(name) and header not in ("±", "+/-", "%"):
         return Column(header, Role.REMARK)
     if SPREAD.search(header.replace("_", " ")) and not re.search(r"\S ?(±|\+/-)", header):
-        return Column(header, Role.SPREAD)
+        owner = _as_value(SPREAD.sub(" ", header.replace("_", " ")))
+        return Column(header, Role.SPREAD, owner.name, owner.unit, owner.fields)
     column = _as_value(SPREAD.sub(" ", header))
     # A branch may be called anything, and compare-llama-bench puts the unit first.
     names_a_branch = bool(re.fullmatch(r"\S+ [\w./-]*[\d_/-][\w./-]*", header) and unit_in(header.split()[0]))

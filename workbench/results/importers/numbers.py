@@ -59,6 +59,10 @@ def figure(cell: str) -> Figure:
         raise _not_a_number(cell)
     value = positive(match["value"])
     spread = number(match["spread"]) * (value / 100 if match["percent"] else 1) if match["spread"] else None
+    if spread and unit and match["early"] and match["late"] and not match["percent"]:
+        if not (own := units.find(match["late"])) or own.kind is not unit.kind:
+            raise _not_a_number(cell)
+        spread *= own.scale / unit.scale
     step = 10.0 ** int(Decimal(match["value"]).as_tuple().exponent)
     return Figure(value, step, spread, unit.name if unit else None)
 

@@ -12,7 +12,7 @@ from workbench.progress import track
 from workbench.results.importers import backend_ops, cells, kernel_tuner, numbers, records, spaced, sql
 from workbench.results.importers.blocks import SPACES, Block, Header, candidate_headers, identity
 from workbench.results.importers.cleaning import LONGEST_LINE, cleaned
-from workbench.results.importers.headers import names_a_side
+from workbench.results.importers.headers import BEFORE, names_a_side
 from workbench.results.importers.surroundings import BUILD_BELOW, END_OF_RUN, LOG, NEW_RUN, Surroundings
 from workbench.results.importers.unread import NotUnderstood, Unread
 from workbench.results.values import Value
@@ -28,6 +28,8 @@ BETWEEN_OBJECTS = re.compile(r"[\s\[,]*")
 CRASH = re.compile(
     r"(ROCm|CUDA|HIP) error|GGML_ASSERT|memory access fault|abort|core dumped|segmentation|no device code", re.I
 )
+DIFFED_CASE = re.compile(r"^([+-]) *\w+\(", re.M)
+DIFF_SIDES = {"-": "before", "+": "after"}
 DECIMAL = re.compile(r"[+-]?\d+[.,]\d")
 DATA = re.compile(
     rf"\d ?(us/run|{numbers.PLUS_MINUS} ?\d)|\btype_a=|<td|^\"\w+\": |\d\.\d+\s+\d+\.\d|\b(pp|tg)\d+\s+\d+[.,]\d", re.I
@@ -46,6 +48,7 @@ class Paste:
         self._script = sql.Script()
         self._broken_objects = 0
         self._listing_failures = False
+        self._is_a_diff = set(DIFFED_CASE.findall(self._text)) == set(DIFF_SIDES)
 
     def blocks(self) -> list[list[Value]]:
         places: Iterable[int] = range(len(self.lines))
@@ -56,7 +59,25 @@ class Paste:
             if at >= following:
                 with self.unread.at(at + 1):
                     following = self._read(at)
+        self._hear_closing_words()
         return [block.finish(self.unread) for block in self._blocks]
+
+    def _hear_closing_words(self) -> None:
+        """They may give the last table's unit, or show that every label stands under its results."""
+        if not self._blocks:
+            return
+        self._blocks[-1].below = " ".join(self._heard.prose)
+        first, *later = (*(block.surroundings for block in self._blocks), self._heard)
+        looks_back = all(names_a_side(each.label) and not each.prose[-1].endswith(":") for each in later if each.prose)
+        labels = [each.label.strip("^↑ ") for each in later]
+        if (
+            looks_back
+            and not first.emphatic
+            and all(labels)
+            and len({bool(BEFORE.search(each)) for each in labels}) > 1
+        ):
+            for block, label in zip(self._blocks, labels, strict=True):
+                block.surroundings.label = label
 
     def _read(self, at: int) -> int:
         """Read what starts on this line, and return the line after it."""
@@ -124,7 +145,9 @@ class Paste:
         if self._listing_failures and not outcome:
             return at + 1
         last, values = self._outcome(at, case, outcome)
-        if names_a_side(prefix := case.string[: case.start()].strip(" :*-")):
+        prefix = case.string[: case.start()].strip()
+        prefix = DIFF_SIDES.get(prefix, prefix) if self._is_a_diff else prefix
+        if names_a_side(prefix := prefix.strip(" :*-")):
             values = [value | {"run": prefix} for value in values]
         first = self._open.values[0] if self._open and self._open.kind == CONSOLE else None
         starts_over = bool(

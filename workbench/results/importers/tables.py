@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from math import log
 
 from workbench.ops.cases import split_parameters
 from workbench.results import units
-from workbench.results.importers import backend_ops, llama_bench, numbers
-from workbench.results.importers.headers import AFTER, BEFORE, Column, Role, classify, unit_in
+from workbench.results.importers import backend_ops, captions, llama_bench, numbers
+from workbench.results.importers.headers import AFTER, BEFORE, Column, Role, classify, names_a_side, unit_in
 from workbench.results.importers.unread import NotUnderstood, Unread
 from workbench.results.values import CASE, ORIGIN, Value, setting
 
@@ -23,16 +25,18 @@ BATCHED_BENCH = {
     **{name: Column(name, Role.FIELD, field) for name, field in {"pp": "pp", "tg": "tg", "b": "sequences"}.items()},
     **{f"s_{test} t/s": Column(f"s_{test}", Role.VALUE, "", "t/s", {"test": test}) for test in ("pp", "tg")},
 }
+ORDERED = "compare-llama-bench"
 GIB = {"": 1, "gib": 1, "gb": 1, "mib": 1 / 1024}
 
 
-def from_table(headers: Sequence[str], rows: Sequence[Row], prose: str, unread: Unread) -> Iterator[Value]:
-    """`prose` is what stands above the table. It may state the unit, and the shape that every row shares."""
+def from_table(headers: Sequence[str], rows: Sequence[Row], prose: str, below: str, unread: Unread) -> Iterator[Value]:
+    """`prose` stands above the table, and may state the shape that all rows share. It or `below` may give the unit."""
     headers, rows = _with_arrows_parted(headers, rows)
-    columns = _columns(headers, [cells for _, cells in rows], prose)
+    columns = _columns(headers, [cells for _, cells in rows], prose, below)
     rows = _with_dittos_filled(columns, rows)
     shape = {name: int(sizes[0]) for name in "mnk" if len(sizes := _assigned(name, prose)) == 1}
     is_bench = any(each.header.casefold() == "t/s" for each in columns) and any(each.name == "test" for each in columns)
+    tool = llama_bench.TOOL if is_bench else ORDERED if _speedups_follow_order(columns, rows) else "table"
     for line, cells in rows:
         with unread.at(line):
             if not any(column.role is Role.VALUE for column in columns):
@@ -42,8 +46,23 @@ def from_table(headers: Sequence[str], rows: Sequence[Row], prose: str, unread: 
             for place in _chosen(columns):
                 with unread.at(line):
                     case = _case(columns, cells, columns[place], shape)
-                    tool = llama_bench.TOOL if is_bench else "table"
                     yield case | _reading(columns, cells, place, case) | {"tool": tool, "line": line}
+
+
+def _speedups_follow_order(columns: Sequence[Column], rows: Sequence[Row]) -> bool:
+    """Whether a closing `Speedup` column shows that the first of two builds is the baseline."""
+    if (
+        len(columns) < 3
+        or columns[-1].header.casefold() != "speedup"
+        or not (unit := units.find(columns[-2].unit or ""))
+    ):
+        return False
+    agreement = 0.0
+    for _, cells in rows:
+        with suppress(NotUnderstood):
+            first, second, speedup = (numbers.figure(cell).value for cell in cells[-3:])
+            agreement += log(second / first) * log(speedup) * (-1 if unit.kind is units.Kind.TIME else 1)
+    return columns[-3].role is Role.VALUE and agreement > 0
 
 
 def _with_arrows_parted(headers: Sequence[str], rows: Sequence[Row]) -> tuple[Sequence[str], Sequence[Row]]:
@@ -75,32 +94,29 @@ def _assigned(name: str, prose: str) -> list[str]:
     return list(set(re.findall(rf"\b{name} ?= ?(\d{{1,9}})\b(?!, ?\d|\.\.|-)", prose, re.I)))
 
 
-def _columns(headers: Sequence[str], rows: Sequence[list[str]], prose: str) -> list[Column]:
+def _columns(headers: Sequence[str], rows: Sequence[list[str]], prose: str, below: str) -> list[Column]:
     """Where a header is silent, its cells or the prose may show that a column holds values, and their unit."""
     columns = _known_layout(headers) or [classify(header) for header in headers]
+    as_headed = list(columns)
     declared = any(column.role is Role.VALUE and column.unit for column in columns)
     has_tests = any(llama_bench.TEST.fullmatch(cell) for row in rows for cell in row)
-    stated = {
-        unit.name for word in prose.split() if len(word.strip("()[],:")) > 1 and (unit := unit_in(word.rstrip(".")))
-    }
-    stated = {column.unit for column in columns if column.unit} or stated
     for place, column in enumerate(columns):
         figures = [match for row in rows if (match := numbers.FIGURE.fullmatch(row[place]))]
+        if not column.header and rows and all(names_a_side(row[place]) for row in rows):
+            column = replace(column, role=Role.FIELD, name="build")
         if column.role is Role.UNKNOWN and 2 * len(figures) > len(rows):
             with_units = all(units.find(each["early"] or each["late"] or "") for each in figures)
             if with_units or (has_tests and not declared and all("." in each["value"] for each in figures)):
                 column = replace(column, role=Role.VALUE, name=column.header)
         if column.role is Role.VALUE and not column.unit:
-            if (
+            if captions.is_another_quantity(column, as_headed) or (
                 rows
                 and not figures
                 and (declared or (not BEFORE.search(column.name) and not AFTER.search(column.name)))
             ):
                 column = replace(column, role=Role.REMARK)
-            elif len(stated) == 1:
-                column = replace(column, unit=next(iter(stated)))
-            elif has_tests or "test" in column.fields:
-                column = replace(column, unit="t/s")
+            else:
+                column = replace(column, unit=captions.implied_unit(column, as_headed, prose, below, has_tests))
         columns[place] = column
     return columns
 
@@ -150,15 +166,34 @@ def _reading(columns: Sequence[Column], cells: list[str], place: int, case: Valu
     figure = numbers.figure(cell)
     unit = figure.unit or ((found := units.find(case.get("unit", ""))) and found.name) or column.unit
     if not unit:
-        raise NotUnderstood(f"nothing gives the unit of {column.header!r}, so more may be faster or slower")
-    if place + 1 < len(columns) and columns[place + 1].role is Role.SPREAD and cells[place + 1]:
-        spread = re.sub(rf"^{numbers.PLUS_MINUS} ?", "", cells[place + 1])
-        percent = "%" if "%" in columns[place + 1].header and "%" not in spread else ""
-        figure = figure._replace(spread=numbers.figure(f"{figure.value!r} ± {spread}{percent}").spread)
+        raise NotUnderstood(
+            f"nothing gives the unit of {column.header!r}, so more may be faster or slower; "
+            "add us, t/s or the like to that header"
+        )
+    if (at := _spread_of(columns, place)) is not None and cells[at]:
+        spread = re.sub(rf"^{numbers.PLUS_MINUS} ?", "", cells[at])
+        if re.fullmatch(numbers.NUMBER, spread):
+            spread += "%" if "%" in columns[at].header else columns[at].unit or ""
+        figure = figure._replace(spread=numbers.figure(f"{figure.value!r} {unit} ± {spread}").spread)
     reading = figure.columns() | {"unit": unit} | ({"samples": case["samples"]} if "samples" in case else {})
     if "modelled" in column.header.casefold():
         reading |= {"evidence": "modelled", "model_time_us": figure.value * units.UNITS[unit].scale * 1e6}
     return run | reading
+
+
+def _spread_of(columns: Sequence[Column], place: int) -> int | None:
+    """The column of spreads that names this one's run, or else the next, unless that names another run."""
+    runs = {column.name.casefold() for column in columns if column.role is Role.VALUE and column.name}
+    spreads = {at: column for at, column in enumerate(columns) if column.role is Role.SPREAD}
+    for at, spread in spreads.items():
+        if spread.name and (spread.name.casefold(), spread.fields) == (
+            columns[place].name.casefold(),
+            columns[place].fields,
+        ):
+            return at
+    following = spreads.get(place + 1)
+    is_anothers = following and following.name.casefold() in runs - {columns[place].name.casefold()}
+    return place + 1 if following and not is_anothers else None
 
 
 def _case(columns: Sequence[Column], cells: list[str], value: Column, shape: Value) -> Value:

@@ -1,0 +1,48 @@
+"""The unit of a column whose header has none. A wrong guess would turn a verdict round."""
+
+import re
+from collections.abc import Sequence
+
+from workbench.results import units
+from workbench.results.importers.headers import Column, unit_in
+
+LOWER_IS_BETTER = re.compile(r"\b(lower|less|smaller|shorter)( \w+)? (is|are|=) (better|faster)\b", re.I)
+# In a header: words for a time or for some other cost, and anything that is written as a unit.
+NO_RATE = re.compile(
+    r"\b(time|latency|duration|elapsed|wall|ttft|tpot|mins?|minutes|cycles|ppl|perplexity|kld|vram|[kmg]i?b|[sv]gprs?)\b"
+    r"|\b[mun]?s(ec)?/",
+    re.I,
+)
+# `us` and `second` are also English words.
+BEFORE_A_UNIT = re.compile(r"|in|are|is|times?|latency|.*[:,]", re.I)
+
+
+def units_in(prose: str) -> set[str]:
+    """Those that it states, as in `times in us` or `(t/s)`. In `I get 90 t/s` the unit belongs to that figure."""
+    words = prose.split()
+    stated = set()
+    for previous, word in zip(["", *words], words, strict=False):
+        spelling = word.strip("()[],:.")
+        is_a_word = (
+            spelling.casefold() in ("us", "second") and word[0] not in "([" and not BEFORE_A_UNIT.fullmatch(previous)
+        )
+        has_a_figure = re.fullmatch(r"[~(]?[\d.,]*\d", previous) and word[0] not in "(["
+        if len(spelling) > 1 and not is_a_word and not has_a_figure and (unit := unit_in(spelling)):
+            stated.add(unit.name)
+    return stated
+
+
+def implied_unit(column: Column, columns: Sequence[Column], above: str, below: str, has_tests: bool) -> str | None:
+    """That of the other columns, else of the prose, else llama-bench's where the cases are its tests."""
+    stated = {each.unit for each in columns if each.unit} or units_in(above) or units_in(below)
+    usual = "t/s" if has_tests or "test" in column.fields else None
+    unit = stated.pop() if len(stated) == 1 else usual
+    header = column.header.replace("_", " ")
+    is_a_cost = NO_RATE.search(header) or LOWER_IS_BETTER.search(f"{header} {above} {below}")
+    return None if unit and is_a_cost and units.UNITS[unit].kind is not units.Kind.TIME else unit
+
+
+def is_another_quantity(column: Column, columns: Sequence[Column]) -> bool:
+    """As `VGPRs master` is, beside `master us`."""
+    words = set(column.name.casefold().replace("_", " ").split())
+    return any(each.unit and each.name and set(each.name.casefold().split()) < words for each in columns)
