@@ -188,7 +188,7 @@ def test_many_changes_are_summarised_by_family_on_one_screen(cli, rows, many_cha
 
 def test_markdown_fits_a_comment_and_keeps_names_as_text(cli, many_changes, monkeypatch):
     text = cli("diff", *many_changes, "--format", "markdown").stdout
-    assert text.startswith("**120 changes: 120 other changes.")
+    assert text.startswith("**120 changes: different code.")
     assert text.count("| family_7\\<") == 4
     assert len(text) < COMMENT_CHARACTERS
     monkeypatch.setattr("workbench.views.builds.COMMENT_CHARACTERS", 5000)
@@ -201,8 +201,8 @@ def test_markdown_fits_a_comment_and_keeps_names_as_text(cli, many_changes, monk
     ("new", "headline"),
     [
         (SAMPLE, "No kernel changed"),
-        ("", "4 removed"),
-        (f"#ifdef __GFX11__\n#error <b>|\n#endif\n{SAMPLE}", "1 stopped compiling"),
+        ("", "4 changes: removed."),
+        (f"#ifdef __GFX11__\n#error <b>|\n#endif\n{SAMPLE}", "1 change: stopped compiling."),
     ],
     ids=["unchanged", "emptied", "broken"],
 )

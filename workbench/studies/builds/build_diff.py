@@ -205,7 +205,7 @@ def _details(change: Change) -> str:
 
 def _tally(changes: list[Change]) -> str:
     kinds = Counter(change.findings[0].kind for change in changes)
-    return ", ".join(f"{number:,} {KINDS[kind]}" for kind, number in kinds.items())
+    return ", ".join(KINDS[kind] + (f" ({number:,})" if len(kinds) > 1 else "") for kind, number in kinds.items())
 
 
 def _title(build: Build, record: Record) -> str:

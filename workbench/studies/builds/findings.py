@@ -6,7 +6,7 @@ from typing import NamedTuple
 from workbench.studies.builds.mix import DOTS, Mix, Profile
 from workbench.studies.builds.records import Record
 
-# From the most harmful down, with the words for a count of them.
+# From the most harmful down, each in words.
 KINDS = {
     "compile_error": "stopped compiling",
     "stub": "became a stub",
@@ -21,7 +21,7 @@ KINDS = {
     "removed": "removed",
     "unpaired": "unpaired",
     "added": "added",
-    "code": "other changes",
+    "code": "different code",
     "improved": "improved",
 }
 RANKS = {kind: rank for rank, kind in enumerate(KINDS)}
