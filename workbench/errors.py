@@ -11,6 +11,10 @@ MOST_NAMES_LISTED = 12
 class WorkbenchError(Exception):
     """Bad input or a missing prerequisite. The command line prints it without a traceback and exits with 2."""
 
+    def _render_traceback_(self) -> list[str]:
+        """Jupyter shows this in place of the package's own frames."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class InputError(WorkbenchError, ValueError):
     """A name, shape, option or file that cannot be used."""

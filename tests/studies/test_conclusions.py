@@ -1,5 +1,7 @@
 """The reasoning behind the reports' answers, on rows whose answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,3 +71,8 @@ def test_a_chip_left_off_a_fast_path_is_found(tmp_path):
     )
     rows = target_matrix.run(Bench.of(["gfx1030", "gfx1031"]), [kernel], [])
     assert rows[["status", "fast", "lacks"]].to_numpy().tolist() == [["ok", "dot4", ""], ["ok", "", "dot4"]]
+
+
+def test_a_fast_path_lost_on_every_chip_is_found():
+    scalar = replace(wb.kernel("mmvq"), adapt=lambda problem, device, given: {"dot": "scalar"})
+    assert target_matrix.run(Bench.of("gfx1031"), [scalar], ["q8_0"])["lacks"].tolist() == ["dot4"]

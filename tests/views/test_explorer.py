@@ -9,7 +9,6 @@ import ipywidgets as widgets
 import nbformat
 import numpy as np
 import pytest
-from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 
 import workbench as wb
@@ -118,7 +117,7 @@ def test_a_cell_becomes_a_kernel_with_the_cells_own_line_numbers():
     (fault,) = wb.emulate(shell.user_ns["mine"].kernel("fill"), grid=1, block=32, args=[out]).faults
     assert (fault.kind, fault.line) == ("out_of_bounds", 4)
     assert "gfx1030" in cell._repr_html_()
-    with pytest.raises(UsageError, match=r"mine\.hip:4.*VALUE"):
+    with pytest.raises(wb.WorkbenchError, match=r"mine\.hip:4.*VALUE"):
         shell.run_cell_magic("hip", "mine -t rdna2", source)
 
 

@@ -1,9 +1,10 @@
 """Options that several commands share, and the reading of their comma-separated values."""
 
+import json
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -66,3 +67,11 @@ def assignments(option: str, texts: Iterable[str] | None) -> dict[str, list[str]
         spelling = next((known for known in values if known.casefold() == name.strip().casefold()), name.strip())
         values.setdefault(spelling, []).extend(split_commas(listed))
     return values
+
+
+def dimension_values(texts: list[str]) -> list[Any]:
+    """Numbers, truth values and lists such as [3,2] are read as JSON, and anything else as words."""
+    try:
+        return json.loads(f"[{','.join(texts).lower()}]")
+    except ValueError:
+        return texts

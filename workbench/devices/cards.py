@@ -33,6 +33,7 @@ class Device:
     launch_us: float | None = None
     marks: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """For each figure, one of MARKS."""
+    file: Path | None = field(default=None, compare=False, repr=False)
 
     @property
     def generation(self) -> str:
@@ -51,7 +52,7 @@ def read_devices(path: Path) -> list[Device]:
         entries = document.get("device")
         if not entries or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             raise InputError("it has no [[device]] table")
-        return [_device(entry) for entry in entries]
+        return [replace(_device(entry), file=path) for entry in entries]
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the device file {path}: {error}") from error
 

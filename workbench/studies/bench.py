@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from workbench import catalog
-from workbench.catalog import Axes, Point
+from workbench.catalog import Axes, KernelName, Point
 from workbench.devices import Device, DeviceName
 from workbench.errors import InputError
 from workbench.ops import Problem
@@ -39,7 +39,7 @@ class Bench:
         """All of them, or at smoke size the first and the last."""
         return [values[0], values[-1]] if self.smoke and len(values) > SMOKE_VALUES else values
 
-    def problem(self, kernel: str, type: str | None = None, **shape: Any) -> Problem:
+    def problem(self, kernel: KernelName, type: str | None = None, **shape: Any) -> Problem:
         declaration = catalog.get(kernel)
         problem = declaration.problem(type, **shape)
         if not self.smoke:

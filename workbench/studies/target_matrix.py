@@ -5,19 +5,27 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from workbench import catalog
+from workbench import catalog, devices
 from workbench.catalog import Kernel, Point
 from workbench.ops import Problem
 from workbench.studies.bench import Bench
 from workbench.studies.builds.mix import KINDS
 from workbench.studies.builds.siblings import FAST_KINDS
 
+# What the built-in kernels are written for, on a chip with WMMA and on one without. Others are held to their peers.
+EXPECTED = {
+    **dict.fromkeys(("mmf", "mmf_ids", "gemm", "dequantize_gemm", "mmqf", "flash_attn"), ("WMMA", "")),
+    **dict.fromkeys(("mmq", "mmq_ids"), ("WMMA", "dot4")),
+    **dict.fromkeys(("mmvq", "mmvq_ids"), ("dot4", "dot4")),
+}
+TIERS = {"": 0, "WMMA": 2}
+
 
 def run(bench: Bench, kernels: Sequence[str], types: Sequence[str]) -> pd.DataFrame:
     """Each kernel's defaults on its first ragged shape, for the first of `types` that it takes.
 
-    `fast` names the fastest kind of product in its code. `lacks` names what a chip of its generation uses, or what an
-    older one does, when it has nothing as fast.
+    `fast` names the fastest kind of product in its code. `lacks` names what the kernel is written for, or what a chip
+    of its own or an older generation uses, when it has nothing as fast.
     """
     declarations = [catalog.get(name) for name in kernels] or bench.few(list(catalog.builtin_kernels().values()))
     points = [each.point(_problem(each, types), card) for each in declarations for card in bench.few(bench.cards)]
@@ -42,6 +50,8 @@ def _lacking(row: pd.Series, rows: pd.DataFrame) -> str:
         return ""
     # Generations' names sort by age.
     peers = rows[(rows["kernel"] == row["kernel"]) & (rows["generation"] <= row["generation"])]
-    tiers = {"": 0, "WMMA": 2}
-    best = max(peers["fast"].dropna(), key=lambda name: tiers.get(name, 1))
-    return best if tiers.get(best, 1) > tiers.get(row["fast"], 1) else ""
+    with_matrix, without = EXPECTED.get(row["kernel"], ("", ""))
+    by_choice = row["type"] == "f32" or row.get("unit") == "dot4" or row.get("form") in ("tile", "vector")
+    expected = with_matrix if devices.TARGETS[row["target"]].has_matrix and not by_choice else without
+    best = max([expected, *peers["fast"].dropna()], key=lambda name: TIERS.get(name, 1))
+    return best if TIERS.get(best, 1) > TIERS.get(row["fast"], 1) else ""

@@ -87,7 +87,7 @@ def sweep(
     # A row of a table holds for every shape, and every card of its generation.
     shared = spans(listed(across)) | ({"shape", "card"} if table else set())
     sampling = runtime.Sampling(warmups, repetitions)
-    method = Method(cache=_cache_mode(cache), baseline=_baseline(baseline), sampling=sampling, timeout_s=timeout_s)
+    method = Method(cache=cache_mode(cache), baseline=_baseline(baseline), sampling=sampling, timeout_s=timeout_s)
 
     if scheduler:
         stages = _cluster(scheduler, declaration, ggml, method, measure)
@@ -128,7 +128,7 @@ def run_points(
     **how: Any,
 ) -> list[Row]:
     """A row for each point, in order. `how` holds the other fields of a Method."""
-    stages = Local(Method(cache=_cache_mode(cache), **how), [] if gpu is None else [runtime.gpu(gpu)], jobs)
+    stages = Local(Method(cache=cache_mode(cache), **how), [] if gpu is None else [runtime.gpu(gpu)], jobs)
     with closing(stages), _running(stages, store, fresh) as runner:
         return runner.rows(points, description)
 
@@ -156,7 +156,7 @@ def _baseline(given: object) -> Mapping[str, object] | None:
     return {}
 
 
-def _cache_mode(name: str) -> str:
+def cache_mode(name: str) -> str:
     return choose("cache mode", name, {mode: mode for mode in CACHE_MODES})
 
 
@@ -222,9 +222,12 @@ def _problems(
 ) -> dict[Problem, Row]:
     """Each with the columns that it adds to its rows."""
     if model:
-        if types or case or set(dimensions) - {"n"}:
-            raise InputError("a model brings its own types and shapes: give only n with it")
-        return problem_sources.from_model(kernel, model, listed(dimensions.get("n", kernel.problem().n)))
+        if case or set(dimensions) - {"n"}:
+            raise InputError("a model brings its own shapes: give only n and a type with it")
+        batch_sizes = listed(dimensions.get("n", kernel.problem().n))
+        return problem_sources.from_model(
+            kernel, model, batch_sizes, problem_sources.types_of(kernel, types) if types else [None]
+        )
     if case:
         if types or dimensions:
             raise InputError("a case states its own type and shape: give no other with it")

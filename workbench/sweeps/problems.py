@@ -48,13 +48,18 @@ def from_cases(kernel: Kernel, cases: str | Sequence[str]) -> list[Problem]:
     return problems
 
 
-def from_model(kernel: Kernel, model: str | Path, batch_sizes: Sequence[int]) -> dict[Problem, Row]:
-    """The model's products that `kernel` serves, largest share of a token's work first, each with its columns."""
-    products = [product for n in batch_sizes for product in ops.model_products(model, n)]
+def from_model(
+    kernel: Kernel, model: str | Path, batch_sizes: Sequence[int], types: Sequence[str | None]
+) -> dict[Problem, Row]:
+    """The model's products that `kernel` serves, largest share of a token's work first, each with its columns.
+
+    A type of None keeps the model's own.
+    """
+    products = [product for type in types for n in batch_sizes for product in ops.model_products(model, n, type)]
     served = [each for each in products if type(each.problem) is kernel.op and each.problem.type in kernel.types]
     if not served:
         held = ", ".join(listed(f"{each.problem.op} {each.problem.type}" for each in products))
         raise InputError(f"{kernel.name} serves none of the products in {model}, which are {held}")
-    if (share := sum(each.share for each in served) / len(batch_sizes)) < 0.995:
+    if (share := sum(each.share for each in served) / len(batch_sizes) / len(types)) < 0.995:
         warn(f"{kernel.name} serves {share:.0%} of a token's work in {model}; the rest needs other kernels")
     return {each.problem: {"tensors": each.name, "runs_per_token": each.runs, "share": each.share} for each in served}

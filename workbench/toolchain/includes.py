@@ -47,6 +47,8 @@ def header_folders(generated: Mapping[str, str] | None) -> tuple[Path, ...]:
 
 def macros(defines: Defines | None) -> dict[str, str]:
     """Each macro's replacement text."""
+    if not isinstance(defines, Mapping | None):
+        raise InputError(f"defines must be a dict, as in {{'PAD': 1}}, not {defines!r}")
     texts = {}
     for name, value in sorted((defines or {}).items()):
         if not re.fullmatch(r"[A-Za-z_]\w*(\([\w, .]*\))?", name):

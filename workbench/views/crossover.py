@@ -78,9 +78,8 @@ def answer(bench: Bench, rows: pd.DataFrame) -> Blocks:
     known = decisions.dropna(subset="ggml_loss")
     against = f"In {known['differs'].sum()} of {len(known)} cases the best kernel is not of the kind that ggml picks."
     text = (
-        f"A kernel keeps its place while it is within {TIE:.0%} of the best. The last column sets our own kernel "
-        "of ggml's "
-        "kind against our best, with gemm standing in for BLAS: it compares routes, and does not time ggml."
+        f"A kernel keeps its place while it is within {TIE:.0%} of the best. The last column sets our own kernel of "
+        "ggml's kind against our best, with gemm standing in for BLAS: it compares routes, and does not time ggml."
     )
     opening = page.answer(headline, against, evidence=wording.all_evidence(rows), caveat=wording.caveat(bench, rows))
     return opening + page.table(routes, text, wording.time_evidence(rows))
@@ -90,8 +89,8 @@ def curves(rows: pd.DataFrame) -> Blocks:
     figures = []
     for type, group in rows.groupby("type", sort=False):
         text = (
-            f"{type} at m={group['m'].iloc[0]}, k={group['k'].iloc[0]}. Every launch counts, activation "
-            "quantization too."
+            f"{type} at m={group['m'].iloc[0]}, k={group['k'].iloc[0]}. Every launch counts, activation quantization "
+            "too."
         )
         figures.append(
             page.figure(

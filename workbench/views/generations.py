@@ -37,9 +37,9 @@ def answer(study: Generations) -> Blocks:
         caveat=caveat,
     )
     text = (
-        f"The best {small.problem.type} tile (m×n×k) and layout at m={small.problem.m}, k={small.problem.k}, with cold "
-        f"weights. Times within {TIE:.0%} are tied, and the tie goes to the fewest LDS cycles. The last column is the "
-        "most time that the card loses with another card's best settings."
+        f"The best {small.problem.type} tile (m×n×k) and layout at m={small.problem.m}, k={small.problem.k}, with "
+        f"cold weights. Times within {TIE:.0%} are tied, and the tie goes to the fewest LDS cycles. The loss if "
+        "borrowed is the most time that the card loses with another card's best settings."
     )
     return opening + page.table(_best_table(study), text, wording.all_evidence(large.rows))
 
@@ -51,10 +51,12 @@ def _what_decides(tuning: Tuning) -> str:
     )
     layouts = pd.concat(ranked(group) for _, group in tuning.layouts.groupby("device"))
     on_lds = layouts[layouts["bound"] == "lds"]
-    if layouts["tied"].mean() >= 0.5:
-        verdict = f"{layouts['tied'].sum()} of {len(layouts)} layouts tie, and LDS cycles break the tie"
+    cards = layouts["device"].nunique()
+    ties, others = layouts["tied"].sum() - cards, len(layouts) - cards
+    if 2 * ties >= others > 0:
+        verdict = f"{ties} of the {others} other layouts tie with the best, and LDS cycles break the tie"
     else:
-        verdict = f"Only {layouts['tied'].sum()} of {len(layouts)} layouts tie with the best"
+        verdict = f"Only {ties} of the {others} other layouts tie with the best"
     lds = (
         f"The LDS is the limit for {len(on_lds)}, taking up to {1 + on_lds['loss'].max():.1f} times as long."
         if len(on_lds)
@@ -73,8 +75,8 @@ def _worst_swap(tuning: Tuning) -> str:
     if worst["loss"] <= TIE:
         return f"Any card's choice that runs on another ties there, at n={tuning.problem.n}."
     return (
-        f"Borrowing costs most on {names[worst['device']]}, which loses {percent(worst['loss'])} "
-        f"with {names[worst['choice_of']]}'s choice at n={tuning.problem.n}."
+        f"Borrowing costs most on {names[worst['device']]}, which loses {percent(worst['loss'])} with "
+        f"{names[worst['choice_of']]}'s choice at n={tuning.problem.n}."
     )
 
 
@@ -101,7 +103,8 @@ def _best_table(study: Generations) -> pd.DataFrame:
                     "loss if borrowed": borrowing,
                 }
             )
-    return pd.DataFrame(rows)
+    table = pd.DataFrame(rows)
+    return table if len(study.bench.cards) > 1 else table.drop(columns="loss if borrowed")
 
 
 def swaps(study: Generations) -> Blocks:
@@ -216,8 +219,7 @@ def registers(study: Generations) -> Blocks:
     spilling = int((rows["spilled_vgprs"] > 0).sum())
     finding = (
         f"Of {len(rows)} builds, registers limit occupancy in {limits.get('vgprs', 0)} and the LDS in "
-        f"{limits.get('lds', 0)}; "
-        f"{spilling or 'none'} {'spills' if spilling <= 1 else 'spill'}."
+        f"{limits.get('lds', 0)}; {spilling or 'none'} {'spills' if spilling <= 1 else 'spill'}."
     )
     text = "Each bar is a tile's vector registers. The number beside it is its occupancy, in waves per SIMD, of 16."
     figure = charts.by_card(chart, data, width=195, height=17 * data["tile"].nunique())
@@ -243,7 +245,12 @@ def kernel_set(study: Generations) -> Blocks:
     worst = losses.groupby(["kernel", "device"])["loss"].max()
     table: dict[str, dict[str, str]] = {}
     for _, best in for_display(winners(rows, ["kernel", "device"])).iterrows():
-        problem = " ".join([best["type"], *(f"{name}={cell_text(best[name])}" for name in "mnk")])
+        problem = " ".join(
+            [
+                best["type"],
+                *(f"{name}={cell_text(best[name])}" for name in "mnk" if name in catalog.get(best["kernel"]).shape),
+            ]
+        )
         row = table.setdefault(
             best["kernel"], {"kernel": sentence("<b>{}</b><br><small>{}</small>", best["kernel"], problem)}
         )
@@ -262,7 +269,9 @@ def kernel_set(study: Generations) -> Blocks:
         "Each card's time and its limit, its best settings where the cards' tuned defaults differ, and the most that "
         "another card's would cost it. For a kernel's whole space, run workbench sweep."
     )
-    return page.prose(finding) + page.table(pd.DataFrame(table.values()), text, wording.all_evidence(rows))
+    return page.prose(finding if len(names) > 1 else "") + page.table(
+        pd.DataFrame(table.values()), text, wording.all_evidence(rows)
+    )
 
 
 def _own_settings(best: pd.Series, rows: pd.DataFrame) -> str:
@@ -277,9 +286,8 @@ def correctness(study: Generations) -> Blocks:
     labels = rows["nmse"].map(lambda nmse: f"{nmse:.0e}").where(passed, rows["status"])
     finding = (
         f"{passed.sum()} of {len(rows)} builds for {rows['target'].nunique()} targets give the right answer, with "
-        "every "
-        f"workgroup run on a shape that no tile divides. The largest NMSE is {rows['nmse'].max():.1e}; ggml allows "
-        "5e-4."
+        f"every workgroup run on a shape that no tile divides. The largest NMSE is {rows['nmse'].max():.1e}; ggml "
+        "allows 5e-4."
     )
     chart = maps.status_grid(rows, labels, ~passed & (rows["status"] != "invalid"), ["type", "status", "reason"])
     text = "NMSE against a float64 reference. The target_matrix report does this for every kernel."

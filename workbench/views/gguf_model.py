@@ -85,9 +85,22 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def priorities(model: str, rows: pd.DataFrame) -> Blocks:
+def priorities(model: str, type: str, rows: pd.DataFrame) -> Blocks:
     first = _table(rows).iloc[0]
-    command = page.code(shlex.join(["workbench", "sweep", first["kernel"], "--model", model, "-n", str(first["n"])]))
+    command = page.code(
+        shlex.join(
+            [
+                "workbench",
+                "sweep",
+                first["kernel"],
+                "--model",
+                model,
+                "-n",
+                str(first["n"]),
+                *(["--type", type] if type else []),
+            ]
+        )
+    )
     text = "For each card, the three products with most to gain, as shares of the whole pass."
     return page.table(_table(rows), text, wording.time_evidence(rows)) + page.prose(sentence("To start: {}", command))
 

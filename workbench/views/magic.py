@@ -10,13 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NoReturn
 
-from IPython.core.error import UsageError
-
 from workbench import devices, toolchain
 from workbench.binary import CodeObject, KernelCode
 from workbench.binary.display import html_table
 from workbench.devices import Device, DeviceName
-from workbench.errors import WorkbenchError
+from workbench.errors import InputError
 
 
 class _Options(argparse.ArgumentParser):
@@ -27,7 +25,7 @@ class _Options(argparse.ArgumentParser):
         self.add_argument("-D", dest="defines", metavar="MACRO=VALUE", action="append", default=[])
 
     def error(self, message: str) -> NoReturn:
-        raise UsageError(f"{message}\n{self.format_usage()}")
+        raise InputError(f"{message}\n{self.format_usage()}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,15 +67,12 @@ def _folder() -> TemporaryDirectory[str]:
 def hip(line: str, cell: str, namespace: dict[str, Any]) -> HipCell:
     options = _Options().parse_args(shlex.split(line))
     if not options.name.isidentifier():
-        raise UsageError(f"{options.name!r} cannot name a Python variable")
+        raise InputError(f"{options.name!r} cannot name a Python variable")
     path = Path(_folder().name) / f"{options.name}.hip"
     path.write_text(f"// %%hip {line}\n{cell}", encoding="utf-8")  # with its first line, so that line numbers agree
     defines = {name: value if sign else "1" for name, sign, value in (each.partition("=") for each in options.defines)}
-    try:
-        source = HipCell(path, defines, devices.resolve(options.target))
-        for card in source.cards:
-            source._build(card)
-    except WorkbenchError as error:
-        raise UsageError(str(error)) from None  # shown without a traceback
+    source = HipCell(path, defines, devices.resolve(options.target))
+    for card in source.cards:
+        source._build(card)
     namespace[options.name] = source
     return source

@@ -56,6 +56,28 @@ def time_against(rows: pd.DataFrame, size: str, title: str, series: str, log_tim
     return chart if log_time else chart.resolve_scale(y="independent")
 
 
+def time_against_registers(rows: pd.DataFrame, parameters: Sequence[str]) -> Any:
+    """A mark for each of `rows`, which are for display. It has the row's index as its `id`, and a ring if `current`."""
+    conflicts = (rows["lds_conflict_cycles"] / rows["lds_cycles"]).fillna(0)
+    data = rows.assign(id=rows.index, current=rows.get("current", False), conflicts=conflicts)
+    data = data[["card", "generation", "id", "current", "us", "vgprs", "conflicts", "bound", *parameters]]
+    scale = alt.Scale(zero=False, padding=12)
+    base = alt.Chart().encode(
+        x=alt.X("vgprs:Q", title="VGPRs", scale=scale, axis=alt.Axis(tickMinStep=1, tickCount=3)),
+        y=alt.Y("us:Q", title=wording.time_title(rows), scale=scale),
+    )
+    figures = [alt.Tooltip("us:Q", title="µs", format=".1f"), alt.Tooltip("conflicts:Q", format=".0%"), "bound:N"]
+    dots = base.mark_point(filled=True, size=70, opacity=0.8, cursor="pointer").encode(
+        color=charts.generation_color(data, legend=False),
+        shape=alt.when("datum.conflicts > 0.01").then(alt.value("triangle-down")).otherwise(alt.value("circle")),
+        tooltip=[*(f"{name}:N" for name in parameters), *figures],
+    )
+    ring = base.mark_point(color="#1c2128", opacity=1, aria=False).encode(
+        size=alt.when("datum.current").then(alt.value(260)).otherwise(alt.value(0))
+    )
+    return charts.by_card(alt.layer(ring, dots), data, width=200).resolve_scale(y="independent")
+
+
 def status_grid(rows: pd.DataFrame, labels: pd.Series, failed: pd.Series, tooltip: Sequence[str]) -> Any:
     """Kernels down, targets across."""
     state = rows["status"].where(rows["status"].isin(STATUS_COLORS), "failed").mask(failed, "failed")

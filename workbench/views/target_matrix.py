@@ -41,7 +41,10 @@ def correctness(rows: pd.DataFrame) -> Blocks:
 
 def instructions(rows: pd.DataFrame) -> Blocks:
     chart = maps.status_grid(rows, rows["fast"].replace(SHORT_KINDS).fillna(""), rows["lacks"] != "", ["type", "lacks"])
-    text = "The fastest kind of product in each build. Red would mark a chip behind its own or an older generation."
+    text = (
+        "The fastest kind of product in each build. Red would mark one that lacks what the kernel is written for, or "
+        "what a chip of its own or an older generation has."
+    )
     return page.figure(chart, text, ["compiled"])
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import pandas as pd
 from markupsafe import Markup
 
-from workbench import catalog
 from workbench.studies.bench import Bench
 from workbench.views import page
 from workbench.views.sweep_table import model_caveats
@@ -74,10 +73,6 @@ def layout(row: pd.Series) -> str:
 
 def tile(row: pd.Series) -> str:
     return f"{row['tile_m']:.0f}×{row['tile_n']:.0f}×{row['tile_k']:.0f}"
-
-
-def settings(row: pd.Series) -> str:
-    return " ".join(f"{each.name}={cell_text(row[each.name])}" for each in catalog.get(row["kernel"]).parameters)
 
 
 def percent(share: float) -> str:

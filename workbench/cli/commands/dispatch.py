@@ -46,9 +46,8 @@ def command(
     print_table(table, format, [name for name in shown if table[name].notna().any()])
     note(
         f"\nAt m={m}, k={k}, {table['differs'].sum()} of {len(table)} choices differ from ggml "
-        f"{ggml_routes.VERSION}'s. ggml_loss "
-        "is how much "
-        "longer our own kernel of the kind that ggml picks takes; gemm stands in for BLAS."
+        f"{ggml_routes.VERSION}'s. ggml_loss is how much longer our own kernel of the kind that ggml picks takes; "
+        "gemm stands in for BLAS."
     )
     for failure in rows[rows["status"] != "ok"].itertuples():
         note(f"left out: {failure.kernel} {failure.type} n={failure.n} on {failure.target}: {failure.reason}")

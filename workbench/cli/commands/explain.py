@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.options import Format, FormatOption, GgmlOption, SetOption, assignments
+from workbench.cli.options import Format, FormatOption, GgmlOption, SetOption, assignments, dimension_values
 from workbench.cli.output import note, print_table
 from workbench.errors import InputError
 
@@ -41,7 +41,6 @@ def command(
 ) -> None:
     """Where one point's cycles go: source and ISA with their counts, bank conflicts, and what would clear them."""
     from workbench import catalog, devices, sweeps
-    from workbench.cli.commands.sweep import _dimension_values
     from workbench.emulator.explain import text
     from workbench.views.builds import printable
 
@@ -49,7 +48,7 @@ def command(
     shape: dict[str, Any] = {name: size for name, size in {"m": m, "n": n, "k": k}.items() if size is not None}
     settings: dict[str, Any] = {}
     for name, texts in assignments("--set", set_).items():
-        values = _dimension_values(texts) if name in declaration.dimensions else texts
+        values = dimension_values(texts) if name in declaration.dimensions else texts
         if len(values) > 1:
             raise InputError(f"explain looks at one point, so --set {name} takes one value; sweep takes several")
         (shape if name in declaration.dimensions else settings)[name] = values[0]

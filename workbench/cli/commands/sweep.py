@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ from workbench.cli.options import (
     TargetOption,
     TypeOption,
     assignments,
+    dimension_values,
     split_commas,
     whole_numbers,
 )
@@ -112,7 +112,7 @@ def command(
     values: dict[str, Any] = {}
     for name, texts in assignments("--set", set_).items():
         if name in declaration.dimensions:
-            values[name] = _dimension_values(texts)
+            values[name] = dimension_values(texts)
         elif name.casefold() in (parameter.name.casefold() for parameter in declaration.parameters):
             values[name] = texts
         else:
@@ -151,14 +151,6 @@ def command(
     note(summary(rows, declaration))
     if "verdict" in rows:
         note(winners_summary(rows, declaration))
-
-
-def _dimension_values(texts: list[str]) -> list[Any]:
-    """Numbers, truth values and lists such as [3,2] are read as JSON, and anything else as words."""
-    try:
-        return json.loads(f"[{','.join(texts).lower()}]")
-    except ValueError:
-        return texts
 
 
 def _baseline_settings(text: str | None) -> dict[str, str] | None:

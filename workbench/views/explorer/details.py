@@ -77,8 +77,8 @@ class Details(widgets.Tab):
         if all(each.evaluation for each in columns):
             self._roofline_plot.spec = plots.roofline(columns)
         text = (
-            "Above, the card's roof from its DRAM rate and its peak arithmetic, with the least bytes that the problem "
-            "needs. Below, what each limit would take alone; they overlap, and do not add up to the time."
+            "Above, the card's roof from its DRAM rate and its peak arithmetic, with the least bytes that the "
+            "problem needs. Below, what each limit would take alone; they overlap, and do not add up to the time."
         )
         return side_by_side(columns, figures.limits) + _caption(["modelled"], text)
 
@@ -87,8 +87,8 @@ class Details(widgets.Tab):
         timed = sorted({"measured" if "time_us" in row else "modelled" for _, row in history if row["status"] == "ok"})
         self._history_plot.spec = plots.history(history, columns)
         text = (
-            "Every right point tried on this problem. Click one to load it. Triangles have bank conflicts; the "
-            "ring is the current point."
+            "Every right point tried on this problem. Click one to load it. Triangles have bank conflicts; the ring "
+            "is the current point."
         )
         return _caption(["compiled", "emulated", *timed], text)
 

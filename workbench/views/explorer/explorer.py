@@ -12,10 +12,11 @@ import pandas as pd
 from workbench import catalog, toolchain
 from workbench.catalog import KernelName, Point
 from workbench.devices import Device, DeviceName
-from workbench.errors import InputError, WorkbenchError, choose
+from workbench.errors import InputError, WorkbenchError
 from workbench.ops import Problem
 from workbench.results.rows import Row, to_frame
 from workbench.sweeps import measured_and_emulated, space
+from workbench.sweeps.api import cache_mode
 from workbench.sweeps.contest import Case
 from workbench.views import page
 from workbench.views.explorer import figures, reproduce
@@ -40,7 +41,7 @@ def explore(
     **values: Any,
 ) -> "Explorer":
     """Widgets for one kernel, with the cards side by side. `values` set the type, dimensions and parameters."""
-    cache = choose("cache mode", cache, {"cold": "cold", "warm": "warm"})
+    cache = cache_mode(cache)
     return Explorer(kernel, targets, gpu if measure else None, cache, ggml, values)
 
 

@@ -13,10 +13,9 @@ from workbench.catalog import Point
 from workbench.devices.occupancy import SIMDS_PER_CU
 from workbench.devices.targets import OPS_PER_CU_CYCLE, WAVE_LANES
 from workbench.results.rows import Row, to_frame
-from workbench.views import charts, wording
+from workbench.views import charts, maps, wording
 from workbench.views.explorer.figures import Column
 
-WIDTH = 200
 RENDER = """
 export default { render({ model, el }) {
     let drawing = Promise.resolve();
@@ -53,32 +52,10 @@ def history(entries: Sequence[tuple[Point, Row]], columns: Sequence[Column]) -> 
     if not any(row["status"] == "ok" for _, row in entries):
         return {}
     current = [(each.point.device, each.point.settings) for each in columns]
-    rows = _frame(entries).assign(
-        id=range(len(entries)), current=[(each.device, each.settings) in current for each, _ in entries]
-    )
-    rows["conflicts"] = (rows["lds_conflict_cycles"] / rows["lds_cycles"]).fillna(0)
+    rows = _frame(entries).assign(current=[(each.device, each.settings) in current for each, _ in entries])
     order = {each.point.device.name: place for place, each in enumerate(columns)}
     rows = rows[rows["status"] == "ok"].sort_values("device", key=lambda names: names.map(order))
-    parameters = list(columns[0].point.settings)
-    data = rows[["card", "generation", "id", "current", "us", "vgprs", "conflicts", "bound", *parameters]]
-    base = alt.Chart().encode(
-        x=alt.X(
-            "vgprs:Q", title="VGPRs", scale=alt.Scale(zero=False, padding=12), axis=alt.Axis(tickMinStep=1, tickCount=3)
-        ),
-        y=alt.Y("us:Q", title=wording.time_title(rows), scale=alt.Scale(zero=False, padding=12)),
-    )
-    tooltip = [
-        *(f"{name}:N" for name in parameters),
-        alt.Tooltip("us:Q", title="µs", format=".1f"),
-        alt.Tooltip("conflicts:Q", format=".0%"),
-        "bound:N",
-    ]
-    shape = alt.when("datum.conflicts > 0.01").then(alt.value("triangle-down")).otherwise(alt.value("circle"))
-    dots = base.mark_point(filled=True, size=70, opacity=0.8, cursor="pointer").encode(
-        color=charts.generation_color(data, legend=False), shape=shape, tooltip=tooltip
-    )
-    ring = base.transform_filter("datum.current").mark_point(size=260, color="#1c2128", opacity=1)
-    return charts.spec(charts.by_card(alt.layer(ring, dots), data, WIDTH).resolve_scale(y="independent"))
+    return charts.spec(maps.time_against_registers(rows, list(columns[0].point.settings)))
 
 
 def roofline(columns: Sequence[Column]) -> dict[str, Any]:
@@ -125,7 +102,7 @@ def roofline(columns: Sequence[Column]) -> dict[str, Any]:
     here = base.transform_filter("datum.part == 'point'")
     dot = here.mark_point(filled=True, size=110, opacity=1).encode(color=charts.generation_color(data, legend=False))
     share = here.mark_text(dx=10, dy=12, align="left").encode(text=alt.Text("of roof:Q", format=".0%"))
-    return charts.spec(charts.by_card(alt.layer(roof, dot, share), data, WIDTH + 20, 160))
+    return charts.spec(charts.by_card(alt.layer(roof, dot, share), data, 220, 160))
 
 
 def _operations_and_peak(point: Point, row: Row) -> tuple[float, float]:

@@ -18,7 +18,7 @@ def command(name: KernelName, points: Sequence[Point], settings: Mapping[str, Va
     shape = {key: value for key, value in columns if key in ("type", "m", "n", "k") or value != usual[key]}
     shape = {key: value for key, value in shape.items() if key == "type" or key in kernel.dimensions}
     # A card that was found on this machine comes with --measure.
-    targets = [_target_name(point.device) for point in points if point.device in devices.CARDS]
+    targets = list(dict.fromkeys(_target_name(point.device) for point in points if point.device.file))
     if isinstance(name, catalog.Kernel):
         if catalog.builtin_kernels().get(kernel.name) is not kernel:
             arguments = {"targets": targets, **shape, **(settings or {"defaults": True})}
@@ -33,6 +33,8 @@ def command(name: KernelName, points: Sequence[Point], settings: Mapping[str, Va
 
 
 def _target_name(card: devices.Device) -> str:
+    if card not in devices.CARDS:
+        return str(card.file)
     return card.target.name if devices.get(card.target) == card else card.name
 
 
@@ -45,8 +47,7 @@ def save_standalone(point: Point, folder: Path) -> Path:
         raise InputError(f"{point.declaration.name} comes from a build of its own, with no source to fold")
     remarks = [
         repr(point),
-        "Build: "
-        f"{shlex.join(['hipcc', '-std=c++20', '-O3', f'--offload-arch={point.target}', *build.flags, '-c'])} FILE",
+        f"Build: hipcc -std=c++20 -O3 --offload-arch={point.target} {shlex.join([*build.flags, '-c'])} FILE",
         f"Launch: grid {launch.grid}, block {launch.block}, {launch.lds_bytes} bytes of dynamic LDS",
         *(f"It reads what {each.kernel.name} writes, which is not in this file." for each in earlier),
     ]
