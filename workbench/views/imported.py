@@ -43,7 +43,8 @@ def for_people(values: pd.DataFrame) -> pd.DataFrame:
 def summary(values: pd.DataFrame) -> str:
     runs = values.groupby(["source", "run"], sort=False).size()
     return cell_text(
-        f"{len(values)} values: " + ", ".join(f"{count} of {run}" for (_, run), count in runs.head(10).items())
+        f"{len(values)} value{'' if len(values) == 1 else 's'}: "
+        + ", ".join(f"{count} of {run}" for (_, run), count in runs.head(10).items())
     )
 
 
