@@ -15,7 +15,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
-from workbench.sweeps.measurement import measure_point
 
 from workbench import catalog, devices, formats, runtime
 from workbench.catalog.builtin import decoders, floats
@@ -23,6 +22,7 @@ from workbench.catalog.tuned import FORMAT_VERSION
 from workbench.progress import track, warn
 from workbench.sweeps.api import run_points
 from workbench.sweeps.evaluation import compile_point
+from workbench.sweeps.measure import measure_point
 
 SAMPLING = runtime.Sampling(repetitions=5)
 TIED = 1.03  # modelled times this close are told apart by their counts
@@ -71,7 +71,8 @@ def nvidia_candidates(device):
     few = [(4, 2, 8, 2, 1), (8, 4, 8, 2, 2), (16, 2, 8, 1, 1)]
 
     def mmqf(tile_n, *rows):
-        return table("tile_m tile_k waves teams split_k vdr buffers loaders", tile_n=tile_n, pad=64)(*rows)
+        tiles = table("tile_m tile_k waves teams split_k vdr buffers loaders", tile_n=tile_n, pad=64)(*rows)
+        return [tile | {"prefetch": steps} for tile in tiles for steps in (0, 1, 2)] if tile_n <= 16 else tiles
 
     return {
         "mmqf": {
@@ -86,13 +87,14 @@ def nvidia_candidates(device):
             32: mmqf(32, (64, 512, 8, 4, 2, 8, 3, 4), (64, 1024, 8, 4, 2, 16, 2, 4), (32, 1024, 8, 4, 1, 16, 2, 4)),
             64: mmqf(64, (64, 512, 8, 4, 2, 8, 2, 4), (64, 512, 4, 2, 2, 16, 2, 4), (64, 512, 8, 2, 2, 16, 2, 4)),
             128: mmqf(64, (64, 512, 8, 2, 1, 16, 2, 4)),
-            512: mmqf(128, (128, 256, 8, 1, 1, 16, 2, 4), (128, 256, 8, 1, 1, 8, 2, 4)),
+            512: mmqf(128, (128, 256, 8, 1, 1, 16, 2, 4), (128, 256, 8, 1, 1, 8, 2, 4), (64, 256, 4, 1, 1, 16, 2, 4)),
         },
         "mmvq": {
             1: mmvq(*few, (4, 2, 8, 2, 8), (16, 2, 8, 2, 1), (4, 1, 16, 1, 1), (4, 2, 16, 4, 1)),
             2: mmvq(*few, (4, 2, 8, 2, 8), (8, 4, 16, 2, 2)),
             3: mmvq(*few),
             4: mmvq(*few),
+            5: mmvq(*few[1:]),
             8: mmvq(*few[1:]),
         },
         "mmq": {
@@ -132,7 +134,8 @@ def in_order(rows, measure):
     if measure:
         return sorted(passed, key=lambda index: passed[index]["time_us"])
     tied = TIED * min((row["model_time_us"] for row in passed.values()), default=0)
-    cost = {i: (max(row["model_time_us"], tied), row["valu_cycles"] + row["lds_cycles"]) for i, row in passed.items()}
+    cycles = {i: row["valu_cycles"] + row["lds_cycles"] + row["global_load_bytes"] / 128 for i, row in passed.items()}
+    cost = {i: (max(row["model_time_us"], tied), cycles[i]) for i, row in passed.items()}
     return sorted(cost, key=cost.get)
 
 

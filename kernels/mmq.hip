@@ -129,38 +129,40 @@ struct ActivationStage {
     }
 };
 
-// What a lane holds of one group of a fragment's rows of weights.
+using PerRow = Vec<f32, Product::lane_rows>;
+using PerColumn = Vec<f32, Product::lane_columns>;
+
+// The scales or offsets of a lane's rows in the fragment from row `first` on, for one part of a group.
+WB_DEVICE PerRow for_own_rows(const Lds::Scales& scales, u32 first, u32 group, int part) {
+    return scales[group % slice_groups * group_scales + part].read<PerRow>(group / slice_groups,
+                                                                           first + Product::slot(Product::row(0)));
+}
+
+WB_DEVICE PerColumn for_own_columns(const f32 (&columns)[TILE_N], u32 first) {
+    return load<PerColumn>(&columns[first + Product::column(0)]);
+}
+
+// What a lane holds of one group of a fragment.
 struct WeightFragment {
-    using PerRow = Vec<f32, Product::lane_rows>;
     Product::Left codes;
-    PerRow scales[group_scales], offsets[group_scales];
+    PerRow scales[group_scales];
 
     WeightFragment() = default;
     WB_DEVICE WeightFragment(const Lds& lds, u32 first, u32 group)
         : codes(Product::left(lds.weights, first, group * group_values)) {
-        const u32 slice = group / slice_groups, slot = first + Product::slot(Product::row(0));
         WB_UNROLL
-        for (int part = 0; part < group_scales; ++part) {
-            const u32 scale = group % slice_groups * group_scales + part;
-            scales[part] = lds.scales[0][scale].read<PerRow>(slice, slot);
-            offsets[part] = lds.scales[Format::has_minimum][scale].read<PerRow>(slice, slot);
-        }
+        for (int part = 0; part < group_scales; ++part) scales[part] = for_own_rows(lds.scales[0], first, group, part);
     }
 };
 
-// The same of its columns of activations.
 struct ActivationFragment {
-    using PerColumn = Vec<f32, Product::lane_columns>;
     Product::Right codes;
-    PerColumn summaries[column_kinds];
+    PerColumn d;
 
     ActivationFragment() = default;
     WB_DEVICE ActivationFragment(const Lds& lds, u32 first, u32 group)
-        : codes(Product::right(lds.activations, first, group * group_values)) {
-        WB_UNROLL
-        for (int kind = 0; kind < column_kinds; ++kind)
-            summaries[kind] = load<PerColumn>(&lds.summaries[kind][group][first + Product::column(0)]);
-    }
+        : codes(Product::right(lds.activations, first, group * group_values)),
+          d(for_own_columns(lds.summaries[0][group], first)) {}
 };
 
 // A wave's wave_m x wave_n part of the output.
@@ -177,23 +179,19 @@ struct WaveSums {
         return first_column + j / Product::lane_columns * Product::columns + Product::column(j % Product::lane_columns);
     }
 
-    WB_DEVICE void add_product(int r, const WeightFragment& w, int c, const ActivationFragment& x) {
+    // Adds `term(i, j)` times `factors[i]` to each of the lane's sums in fragment (r, c).
+    template <class Term>
+    WB_DEVICE void add(int r, int c, const PerRow& factors, Term term) {
         WB_UNROLL
-        for (int part = 0; part < group_scales; ++part) {
-            const auto sums = Product::multiply<Format::scale_values>(w.codes, x.codes, part, float_origin);
-            WB_UNROLL
-            for (int e = 0; e < sums.size; ++e) {
-                const int i = e / Product::lane_columns, j = e % Product::lane_columns;
-                f32& value = values[(c * Product::lane_columns + j) * lane_rows + r * Product::lane_rows + i];
-                value = multiply_add(scaled(sums[e], x.summaries[0][j]), w.scales[part][i], value);
-                if (Format::has_minimum)
-                    value = multiply_add(x.summaries[(1 + part) % column_kinds][j], w.offsets[part][i], value);
-            }
+        for (int e = 0; e < Product::Sums::size; ++e) {
+            const int i = e / Product::lane_columns, j = e % Product::lane_columns;
+            f32& value = values[(c * Product::lane_columns + j) * lane_rows + r * Product::lane_rows + i];
+            value = multiply_add(term(i, j), factors[i], value);
         }
     }
 
     // Each fragment is read where it is first needed. The side that takes fewer registers stays, and the other passes.
-    WB_DEVICE void add_group(const Lds& lds, u32 group) {
+    WB_DEVICE void add_products(const Lds& lds, u32 group) {
         constexpr bool weights_stay = 2 * wave_m < wave_n;
         WeightFragment w[row_fragments];
         ActivationFragment x[column_fragments];
@@ -203,9 +201,27 @@ struct WaveSums {
             const int c = weights_stay ? i / row_fragments : i % column_fragments;
             if (c == 0) w[r] = {lds, first_row + r * Product::rows, group};
             if (r == 0) x[c] = {lds, first_column + c * Product::columns, group};
-            add_product(r, w[r], c, x[c]);
+            WB_UNROLL
+            for (int part = 0; part < group_scales; ++part) {
+                const auto sums = Product::multiply<Format::scale_values>(w[r].codes, x[c].codes, part, float_origin);
+                add(r, c, w[r].scales[part],
+                    [&](int i, int j) { return scaled(sums[i * Product::lane_columns + j], x[c].d[j]); });
+            }
             // Left alone, the compiler starts so many products early that their sums spill.
-            if (Product::Sums::size > 1 && values.size * group_scales > 64 && i % 2) schedule_fence();
+            if (Product::Sums::size > 1 && values.size * group_scales >= 64 && i % 2) schedule_fence();
+        }
+    }
+
+    // A minimum is taken from every weight, so it meets the activations only as their sum.
+    WB_DEVICE void add_minima(const Lds& lds, u32 group) {
+        WB_UNROLL
+        for (int i = 0; i < group_scales * row_fragments * column_fragments; ++i) {
+            const int c = i % column_fragments, r = i / column_fragments % row_fragments,
+                      part = i / column_fragments / row_fragments;
+            const PerColumn sums =
+                for_own_columns(lds.summaries[(1 + part) % column_kinds][group], first_column + c * Product::columns);
+            add(r, c, for_own_rows(lds.scales[Format::has_minimum], first_row + r * Product::rows, group, part),
+                [&](int, int j) { return sums[j]; });
         }
     }
 };
@@ -237,7 +253,10 @@ WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, ColumnsTo
         barrier();
         constexpr int unroll = UNROLL;
 #pragma unroll unroll
-        for (u32 group = 0; group < tile_groups; ++group) sums.add_group(lds, group);
+        for (u32 group = 0; group < tile_groups; ++group) {
+            sums.add_products(lds, group);
+            if constexpr (Format::has_minimum) sums.add_minima(lds, group);
+        }
         barrier();  // the next step overwrites the tiles
     }
     release_next_launch();
@@ -258,13 +277,11 @@ WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, ColumnsTo
 WB_KERNEL_RESIDENT(threads, RESIDENT)
 void mmq(const u8* weights, const u8* activations, f32* output, u8* partials, u32* arrivals, ColumnsTogether layout,
          Shape shape) {
-    const u32 batch = workgroup_z() / SPLIT_K, first_column = workgroup_x() * TILE_N;
-    const BatchOffsets at = shape.offsets(batch);
-    const u32 tile =
-        (batch * ceil_div<u32>(shape.m, TILE_M) + workgroup_y()) * ceil_div<u32>(shape.n, TILE_N) + workgroup_x();
+    const OutputTile<TILE_M, TILE_N, SPLIT_K> tile(shape);
+    const BatchOffsets at = shape.offsets(tile.batch);
     multiply_tile(
-        weights + at.weights, activations + at.activations, layout, shape, {partials, arrivals}, tile,
-        shape.n - first_column, [&](u32 column) { return first_column + column; },
-        [&](u32 column) { return output + at.output + (first_column + column) * shape.m; });
+        weights + at.weights, activations + at.activations, layout, shape, {partials, arrivals}, tile.number,
+        tile.columns, [&](u32 column) { return tile.first_column + column; },
+        [&](u32 column) { return output + at.output + (tile.first_column + column) * shape.m; });
 }
 #endif

@@ -156,7 +156,8 @@ void mmqf(const u8* weights, const ActivationTile* activations, f32* output, u8*
         filling.start<1>(
             [&](u32) { return Copy{lds.tiles[buffer].activations.bytes, activations[step].bytes, bytes}; });
     };
-    const auto meanwhile = [] {
+    const auto meanwhile = [&] {
+        for (u32 step = 1; step <= PREFETCH && step < steps; ++step) w.prefetch<Ring::threads>(first + step);
         Format::prepare<Ring::threads>();
         await_previous_launch();
     };

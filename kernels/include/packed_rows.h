@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bulk_copy.h"
+#include "prefetch.h"
 #include "unaligned.h"
 
 namespace wb {
@@ -40,6 +41,16 @@ public:
                 const u32 from = offset(row, step) & ~15u;
                 return Copy{buffer.bytes + row * pitch, first.base + from, minimum(16 * pieces, end - from)};
             });
+        }
+    }
+
+    // Asks L2 for a step's bytes, with all kThreads threads.
+    template <int kThreads>
+    WB_DEVICE void prefetch(u32 step) const {
+        constexpr int lines = ceil_div(kStepBytes, line_bytes);
+        for (u32 i = thread_id(); i < kRows * lines; i += kThreads) {
+            if (const u32 at = offset(i / lines, step) + i % lines * line_bytes; at < end)
+                prefetch_line(first.base + at);
         }
     }
 

@@ -27,7 +27,8 @@ def point_of(name, type, target, settings=None, **shape):
 def draw_shape(name, type, rng):
     block = formats.get(type).block_values
     k = block * int(rng.integers(1, (5000 if "mmvq" in name else 1500) // block + 1))
-    shape = {"m": int(rng.integers(1, 170)), "n": int(rng.integers(1, 12 if "mmvq" in name else 45)), "k": k}
+    # An NMSE over a handful of outputs can pass any limit by chance, so m starts at 10.
+    shape = {"m": int(rng.integers(10, 170)), "n": int(rng.integers(1, 12 if "mmvq" in name else 45)), "k": k}
     if name.endswith("_ids"):
         return shape | {
             "n_mats": int(rng.integers(3, 10)),

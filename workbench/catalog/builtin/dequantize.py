@@ -35,7 +35,11 @@ def constraints(point: Point) -> Iterator[str]:
 
 
 def launch(point: Point, weights: np.ndarray, output: np.ndarray) -> Launch:
-    args = weights, output, *map(np.uint32, (point.m, point.k, weights.shape[-1], output.shape[-1]))
+    args: list[np.ndarray | np.uint32] = [
+        weights,
+        output,
+        *map(np.uint32, (point.m, point.k, weights.shape[-1], output.shape[-1])),
+    ]
     return Launch(decoders.compiled(point, "dequantize"), grid(point), point.threads, args, overlaps_previous=True)
 
 

@@ -139,7 +139,7 @@ def defaults(problem: Problem, device: Device) -> Settings:
 
 
 def adapt(kernel: Kernel, problem: Problem, device: Device, given: Settings) -> Settings:
-    movable = "vdr", "waves", "split_k", "resident", "tile_k", "tile_m", "tile_n"
+    movable = "vdr", "waves", "tile_k", "tile_m", "tile_n"
     return floats.nearest_valid(kernel, problem, device, defaults(problem, device), given, *movable)
 
 
@@ -155,7 +155,7 @@ def space(problem: Problem, device: Device) -> list[Axes]:
     ]
 
 
-MMQ = Kernel(
+MMQ: Kernel = Kernel(
     name="mmq",
     summary="Quantized weights times any batch, on int8 WMMA or dot4",
     source=SOURCES / "mmq.hip",
@@ -187,7 +187,7 @@ MMQ = Kernel(
     launch=launch,
 )
 
-MMQ_IDS = replace(
+MMQ_IDS: Kernel = replace(
     MMQ,
     name="mmq_ids",
     summary="mmq through a mixture of experts",

@@ -77,6 +77,7 @@ def constraints(point: Point) -> Iterator[str]:
     if (sums := tile_sums(point) * point.teams // (point.waves * WAVE_LANES)) >= floats.MOST_LANE_VALUES:
         yield f"a lane would hold {sums} sums, and has {floats.MOST_LANE_VALUES} registers"
     yield from floats.lds_rules(point, lds_bytes(point) + decoders.grid_bytes(point.type), splits=True)
+    yield from decoders.prefetch_rules(point)
     yield from decoders.decoding_rules(point, 4 * point.vdr)
     yield from floats.grid_rules(point, floats.tile_grid(point))
 
@@ -129,7 +130,7 @@ def defaults(problem: Problem, device: Device) -> Settings:
 
 
 def adapt(problem: Problem, device: Device, given: Settings) -> Settings:
-    movable = "teams", "vdr", "buffers", "waves", "tile_k", "tile_m"
+    movable = "teams", "vdr", "buffers", "waves", "tile_k"
     return floats.nearest_valid(MMQF, problem, device, defaults(problem, device), given, *movable)
 
 
@@ -143,7 +144,7 @@ def space(problem: Problem, device: Device) -> list[Axes]:
     ]
 
 
-MMQF = Kernel(
+MMQF: Kernel = Kernel(
     name="mmqf",
     summary="Quantized weights, decoded to f16 in registers, times a batch: mmq's rival from a few columns up",
     source=SOURCES / "mmqf.hip",
@@ -164,6 +165,7 @@ MMQF = Kernel(
         Parameter("vdr", (8, 16, 32), "words, of four consecutive weights each, that a lane decodes at a time"),
         Parameter("buffers", (2, 3, 4, 6), "copies of the tiles in LDS; more than 2 helps only NVIDIA's copies"),
         floats.PAD,
+        decoders.PREFETCH,
     ],
     constraints=constraints,
     defaults=defaults,

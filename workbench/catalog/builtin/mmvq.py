@@ -104,7 +104,7 @@ def space(problem: Problem, device: Device) -> list[Axes]:
     return spaces if device.target.is_amd else [*spaces, {"prefetch": (0, 1, 2)}]
 
 
-MMVQ = Kernel(
+MMVQ: Kernel = Kernel(
     name="mmvq",
     summary="Quantized weights times 1 to 8 columns, on dot4",
     source=SOURCES / "mmvq.hip",
@@ -136,7 +136,7 @@ MMVQ = Kernel(
     launch=launch,
 )
 
-MMVQ_IDS = replace(
+MMVQ_IDS: Kernel = replace(
     MMVQ,
     name="mmvq_ids",
     summary="mmvq through a mixture of experts",
