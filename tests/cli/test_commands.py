@@ -77,3 +77,12 @@ def test_dispatch_sets_the_best_kernel_beside_ggmls(cli):
     assert "mmvq" in [one["kernel"], *one["tied_with"].split()]
     assert many["kernel"] in ("mmq", "mmqf", "dequantize_gemm")
     assert (one["evidence"], one["time_us"], one["differs"]) == ("modelled", None, False)
+
+
+def test_cold_and_warm_estimates_stay_apart(cli, tmp_path):
+    for cache in ("cold", "warm"):
+        options = ("--defaults", "--cache", cache, "--store", tmp_path / "store", "--format", "json")
+        (tmp_path / cache).write_text(cli("sweep", "mmvf", *SMALL, *options).stdout)
+    stored = json.loads(cli("import", tmp_path / "store", "--format", "json").stdout)
+    assert len(stored) == 2
+    assert "cache" in cli("compare", tmp_path / "cold", tmp_path / "warm").stderr

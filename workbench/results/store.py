@@ -34,7 +34,8 @@ SCHEMA = (
         point TEXT NOT NULL,       -- the same for one case, card, compiler and choice of parameters
         subject TEXT NOT NULL,     -- the same for one kernel on one card
         source TEXT NOT NULL,      -- a digest of the kernel's source
-        timed TEXT NOT NULL,       -- cold or warm, or empty if no GPU ran the point
+        cache TEXT NOT NULL,       -- cold or warm, or empty if the point did not get as far as a time
+        on_gpu INTEGER NOT NULL,
         used_ns INTEGER NOT NULL,  -- when a sweep last made or reused the row
         layout TEXT NOT NULL,
         cells BLOB NOT NULL        -- a MessagePack array in the layout's order; it loads three times as fast as JSON
@@ -82,10 +83,20 @@ class Store:
         layout = digest(*names)[:12]
         point = digest(*(row[name] for name in names[: names.index("status")]), row.get("compiler"))[:16]
         subject = digest(row["kernel"], row["device"])[:12]
-        record = key, point, subject, source, row.get("cache", ""), time_ns(), layout, _pack(list(row.values()))
+        record = (
+            key,
+            point,
+            subject,
+            source,
+            row.get("cache", ""),
+            "time_us" in row or "driver" in row,
+            time_ns(),
+            layout,
+            _pack(list(row.values())),
+        )
         with self._lock, _explained(self.path):
             self._defer("INSERT OR IGNORE INTO layouts VALUES (?, ?)", layout, _pack(names))
-            self._defer("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *record)
+            self._defer("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *record)
             if at_once:
                 self._flush()
 
@@ -126,20 +137,20 @@ def load(path: str | Path | None = None) -> "pd.DataFrame":
     with closing(_connect(path, "rw")) as database, _explained(path):
         if _is_blank(database):
             raise InputError(f"{path} is empty")
-        query = "SELECT used_ns, point, subject, source, timed, layout, cells FROM points"
+        query = "SELECT used_ns, point, subject, source, cache, on_gpu, layout, cells FROM points"
         records = sorted(database.execute(query))
         layouts = {id: _unpack(columns) for id, columns in database.execute("SELECT id, columns FROM layouts")}
 
-        last_source = {subject: source for _, _, subject, source, _, _, _ in records}
+        last_source = {subject: source for _, _, subject, source, *_ in records}
         latest = {
-            (point, timed): (layout, cells)
-            for _, point, subject, source, timed, layout, cells in records
+            (point, cache, on_gpu): (layout, cells)
+            for _, point, subject, source, cache, on_gpu, layout, cells in records
             if source == last_source[subject]
         }
-        measured = {point for point, timed in latest if timed}
+        measured = {point for point, _, on_gpu in latest if on_gpu}
         by_layout = defaultdict(list)
-        for (point, timed), (layout, cells) in latest.items():
-            if timed or point not in measured:
+        for (point, _, on_gpu), (layout, cells) in latest.items():
+            if on_gpu or point not in measured:
                 by_layout[layout].append(cells)
         parts = [pd.DataFrame(list(map(_unpack, cells)), columns=layouts[id]) for id, cells in by_layout.items()]
         like = to_frame(part.iloc[0].to_dict() for part in parts)

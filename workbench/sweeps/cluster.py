@@ -14,6 +14,7 @@ from typing import Any
 
 import cloudpickle
 from distributed import Client, Future, KilledWorker, WorkerPlugin
+from distributed.comm import get_address_host_port
 
 from workbench import runtime
 from workbench.catalog import Point
@@ -55,6 +56,7 @@ class Cluster:
         self._job = cloudpickle.dumps((kernel, method, time.time_ns()))
         self._cancelled = Event()
         try:
+            get_address_host_port(address)  # a Client that fails on its address takes 20 s to die
             self._client = Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None

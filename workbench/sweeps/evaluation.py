@@ -99,7 +99,7 @@ def emulate_point(evaluation: Evaluation, *, whole: bool, cache: str, cancelled:
     evaluation.estimate = model.estimate(
         runs, point.device, weights=operation.weights, weight_bytes=point.problem.weight_bytes, cache=cache
     )
-    evaluation.row |= {"model_time_us": evaluation.estimate.time_us, "bound": evaluation.estimate.bound}
+    evaluation.row |= {"model_time_us": evaluation.estimate.time_us, "bound": evaluation.estimate.bound, "cache": cache}
     return evaluation
 
 

@@ -30,10 +30,14 @@ def case_columns(rows: pd.DataFrame, kernel: Kernel) -> list[str]:
     return ["device", *varying(rows, ["type", *kernel.dimensions, "tensor"])]
 
 
-def main_columns(rows: pd.DataFrame, kernel: Kernel) -> list[str]:
-    """The columns that differ between the points, and the evidence that there is."""
+def main_columns(rows: pd.DataFrame, stands_alone: bool) -> list[str]:
+    """The columns that differ between the points, and the evidence that there is.
+
+    A table that `stands_alone`, to be pasted, also says what its rows share: the kernel and the problem.
+    """
     card = ["target", "device"] if rows["device"].nunique() > rows["target"].nunique() else ["target"]
-    choices = varying(rows, ["type", "m", "n", "k", *choice_columns(rows), "compiler"])
+    case = [name for name in ("kernel", "type", "m", "n", "k") if rows[name].notna().any()]
+    choices = [*(case if stands_alone else varying(rows, case)), *varying(rows, [*choice_columns(rows), "compiler"])]
     evidence = ["tensors", "share", *EVIDENCE_SHOWN, *BIT_IDENTITY, *TIMES_SHOWN]
     present = [name for name in evidence if name in rows and rows[name].notna().any()]
     reason = ["reason"] if (rows["status"] != "ok").any() else []

@@ -147,7 +147,7 @@ def command(
         scheduler=scheduler,
         **values,
     )
-    print_table(rows, format, main_columns(rows, declaration))
+    print_table(rows, format, main_columns(rows, stands_alone=format is Format.markdown))
     note(summary(rows, declaration))
     if "verdict" in rows:
         note(winners_summary(rows, declaration))
