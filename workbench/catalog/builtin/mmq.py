@@ -20,6 +20,7 @@ from workbench.paths import KERNELS as SOURCES
 
 TUNED = floats.tuned("mmq")
 SWIZZLES = ("none", "b3m4s3", "b3m4s4", "b2m4s3", "b3m3s3")  # offsets count bytes, so m=4 keeps 16-byte loads whole
+WIDEST_EXPERT_TILE = 64  # every expert ends in a ragged tile, and a wider one wastes more
 
 
 def fragment(point: Point) -> tuple[int, int]:
@@ -133,7 +134,7 @@ def defaults(problem: Problem, device: Device) -> Settings:
     """An expert takes the settings of a dense product with its share of the tokens, and some to spare."""
     n = problem.n
     if isinstance(problem, MulMatId):
-        n = min(n, ceil_div(3 * n * problem.n_used, 2 * problem.n_mats))
+        n = min(n, WIDEST_EXPERT_TILE, ceil_div(3 * n * problem.n_used, 2 * problem.n_mats))
     tuned = floats.with_useful_split(TUNED(replace(problem, n=n), device), problem, device)
     return {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
 
