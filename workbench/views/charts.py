@@ -56,7 +56,8 @@ def vega_bundle() -> str:
     def build(path: Path) -> None:
         import vl_convert
 
-        path.write_text(vl_convert.javascript_bundle(None, vl_version=release), encoding="utf-8")
+        bundle = vl_convert.javascript_bundle(None, vl_version=release)  # type: ignore[arg-type]  # its stub omits None
+        path.write_text(bundle, encoding="utf-8")
 
     return cached_file("vega", f"{version('vl-convert-python')}-{release}.js", build).read_text(encoding="utf-8")
 
