@@ -11,6 +11,7 @@ import pytest
 from workbench import emulator, toolchain
 from workbench.errors import CompileError, InputError
 from workbench.toolchain import process
+from workbench.toolchain.host import instruction_set
 
 STORE = 'extern "C" __attribute__((global)) void store(int* out) {\n    *out = VALUE;\n}\n'
 RUNTIME = "#include <hip/hip_runtime.h>\n"
@@ -219,3 +220,16 @@ def test_host_library_follows_its_headers(source):
     for value in (1, 2):
         source.with_name("value.h").write_text(f"#define VALUE {value}\n")
         assert ctypes.CDLL(toolchain.host_library([program], ["-DMORE=10"])).value() == value + 10
+
+
+@pytest.mark.parametrize(
+    ("features", "level"),
+    [
+        ("sse2 avx avx2 fma f16c bmi1 bmi2 movbe abm avx512f avx512vl", "x86-64-v3"),
+        ("sse2 avx avx2 fma f16c bmi1 bmi2 movbe abm", "x86-64-v3"),
+        ("sse2 avx f16c", "x86-64"),
+    ],
+)
+def test_a_processor_gets_one_of_the_two_tested_instruction_sets(tmp_path, features, level):
+    (tmp_path / "cpuinfo").write_text(f"processor\t: 0\nflags\t\t: {features}\n")
+    assert instruction_set(tmp_path / "cpuinfo") == level

@@ -1,7 +1,6 @@
 """Builds the C++ core for this machine, on first use."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +8,12 @@ from pathlib import Path
 
 from workbench.cache import cached_file, digest
 from workbench.errors import CompileError
-from workbench.toolchain import process, zig
+from workbench.toolchain import host, process, zig
 
 SOURCES = Path(__file__).with_name("core")
 # No headers and no C runtime to build: the few libm and libc functions that the core calls are bound as it loads.
 FLAGS = (
-    *("-target", "x86_64-linux-gnu", "-march=native", "-std=c++23", "-O2", "-fPIC", "-nostdinc", "-fvisibility=hidden"),
+    *("-target", "x86_64-linux-gnu", "-std=c++23", "-O2", "-fPIC", "-nostdinc", "-fvisibility=hidden"),
     *("-fno-exceptions", "-fno-rtti", "-fno-math-errno", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"),
     *("-Wall", "-Wno-pass-failed", "-Wno-psabi"),
 )
@@ -22,10 +21,9 @@ FLAGS = (
 
 def build_core(extra_flags: Sequence[str] = ()) -> Path:
     """The core as a shared library. Each source file's object is cached by itself."""
-    flags = (*FLAGS, *extra_flags)
-    processor = re.search(r"^flags.*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    flags = (f"-march={host.instruction_set()}", *FLAGS, *extra_flags)
     headers = [header.read_bytes() for header in sorted(SOURCES.glob("*.h"))]
-    shared = digest(zig.executable().stat().st_size, processor and processor[0], flags, *headers)
+    shared = digest(zig.executable().stat().st_size, flags, *headers)
     keys = {source: digest(shared, source.read_bytes()) for source in sorted(SOURCES.glob("*.cpp"))}
 
     def compile_source(source: Path) -> Path:

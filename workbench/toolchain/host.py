@@ -1,7 +1,6 @@
 """Shared libraries for this machine, built by the bundled clang."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -15,14 +14,15 @@ from workbench.toolchain.includes import reachable, source_file
 from workbench.toolchain.process import Limits
 
 LIMITS = Limits(seconds=900, memory_mib=16384)  # zig's thread stacks count as data
+LEVEL_3_FEATURES = {"avx2", "fma", "f16c", "bmi1", "bmi2", "movbe", "abm"}
 
 
 def host_library(sources: Iterable[str | Path], flags: Sequence[str] = ()) -> Path:
     """Build C or C++ sources with `zig cc -shared -O2`, or find them built. `flags` come last, so they win."""
     files = [source_file(source) for source in sources]
-    options = absolute_flags(flags)
+    options = f"-mcpu={instruction_set().replace('-', '_')}", *absolute_flags(flags)
     inputs = [path.read_bytes() for file in files for path in reachable(file, include_folders(options))]
-    key = digest(clang.bundled().identity, _processor(), options, *inputs)
+    key = digest(clang.bundled().identity, options, *inputs)
 
     def build(library: Path) -> None:
         command: list[str | Path] = [zig.executable(), "cc", "-shared", "-fPIC", "-O2", *files, *options, "-o", library]
@@ -39,6 +39,9 @@ def host_library(sources: Iterable[str | Path], flags: Sequence[str] = ()) -> Pa
 
 
 @cache
-def _processor() -> list[str]:
-    """Zig builds for the processor that it runs on, and machines that share a home folder share the cache."""
-    return re.findall(r"^flags.*", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[:1]
+def instruction_set(cpu_info: Path = Path("/proc/cpuinfo")) -> str:
+    """One of two, so that every build is one that the tests have seen.
+
+    Never AVX-512: it makes the emulator slower, and with Intel's tuning it crashes the bundled clang.
+    """
+    return "x86-64-v3" if LEVEL_3_FEATURES.issubset(cpu_info.read_text().split()) else "x86-64"
