@@ -3,9 +3,11 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -100,10 +102,14 @@ def lab(tmp_path):
             command = [python, "-m", "workbench", "lab", "--no-browser", "--port=0"]
             servers.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | own_state, stderr=output))
         deadline = time.monotonic() + 180
-        while not (address := re.search(r"http://127\.0\.0\.1:[1-9]\d*/\S*token=\w+\n", log.read_text())):
+        while not (address := re.search(r"http://127\.0\.0\.1:([1-9]\d*)/\S*token=\w+\n", log.read_text())):
             assert servers[-1].poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.2)
-        return address[0].strip()
+        while True:  # Jupyter prints its address a moment before it listens
+            with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", int(address[1]))):
+                return address[0].strip()
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
 
     yield start
     for server in servers:

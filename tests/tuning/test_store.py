@@ -16,7 +16,10 @@ from workbench.results.store import Store, load
 
 def start(toy, store, values):
     command = [sys.executable, "-m", "workbench", "sweep", toy, "-t", "gfx1103", "--store", store, "-j", "1"]
-    return subprocess.Popen([*command, "--set", f"a={values}"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    hearing_ctrl_c = ["env", "--default-signal=INT"]  # tests that run as a background job would pass on deafness
+    return subprocess.Popen(
+        [*hearing_ctrl_c, *command, "--set", f"a={values}"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
 
 
 def finished(store):
