@@ -36,6 +36,7 @@ SLOWER = {
     "us as a word": "This is what it gives us:\n\n" + per_model(["before", "after"], "100.0", "80.0"),
     "seconds for each iteration": per_model(["master (s/it)", "PR (s/it)"], "1.00", "1.25"),
     "beside registers": per_op(["VGPRs master", "VGPRs PR", "master us", "PR us"], 128, 64, "100.0", "125.0"),
+    "integer operations": per_op(["master TOPS", "PR TOP/s"], "100.0", "80.0"),
     "beside perplexity": per_model(["PPL master", "PPL PR", "t/s master", "t/s PR"], "6.2", "6.9", "100.0", "80.0"),
 }
 WITHOUT_A_UNIT = {
@@ -43,6 +44,8 @@ WITHOUT_A_UNIT = {
     "times": per_model(["time before", "time after"], "1.00", "1.25"),
     "latencies": per_model(["TTFT master", "TTFT PR"], "1.00", "1.25"),
     "minutes": per_model(["master (min)", "PR (min)"], "1.00", "1.25"),
+    "cycles under a caption in us": "Times in us:\n\n" + per_op(["master cycles", "PR cycles"], "100.0", "125.0"),
+    "an unknown rate under it": "Times in us:\n\n" + per_op(["master rows/s", "PR rows/s"], "100.0", "125.0"),
     "another figure's unit": "I used to get 100 t/s.\n\n" + per_op(["before", "after"], "100.0", "125.0"),
 }
 

@@ -41,6 +41,7 @@ _SPELLINGS = [
         r"sec(ond)?s?\b": "s",
         r"/(op|it|iter|call|launch|token|tok)$": "/run",
         r"flop(/s|s/s)$": "flops",
+        r"^([gtp])op(s|/s)$": r"\1flops",  # integer products count their operations the same way
         r"^(tps|(tk|toks?|tokens?)/s)$": "t/s",
     }.items()
 ]

@@ -9,10 +9,11 @@ from workbench.results.importers.headers import Column, unit_in
 LOWER_IS_BETTER = re.compile(r"\b(lower|less|smaller|shorter)( \w+)? (is|are|=) (better|faster)\b", re.I)
 # In a header: words for a time or for some other cost, and anything that is written as a unit.
 NO_RATE = re.compile(
-    r"\b(time|latency|duration|elapsed|wall|ttft|tpot|mins?|minutes|cycles|ppl|perplexity|kld|vram|[kmg]i?b|[sv]gprs?)\b"
+    r"\b(time|latency|duration|elapsed|wall|ttft|tpot|ppl|perplexity|kld|vram|[sv]gprs?)\b"
     r"|\b[mun]?s(ec)?/",
     re.I,
 )
+UNKNOWN_UNIT = re.compile(r"\b(mins?|minutes|hours|cycles|clocks|[kmg]i?b|[mg]hz|watts|[fiqr]ps)\b|\w/s(ec)?\b", re.I)
 # `us` and `second` are also English words.
 BEFORE_A_UNIT = re.compile(r"|in|are|is|times?|latency|.*[:,]", re.I)
 
@@ -34,10 +35,12 @@ def units_in(prose: str) -> set[str]:
 
 def implied_unit(column: Column, columns: Sequence[Column], above: str, below: str, has_tests: bool) -> str | None:
     """That of the other columns, else of the prose, else llama-bench's where the cases are its tests."""
+    header = column.header.replace("_", " ")
+    if UNKNOWN_UNIT.search(header):
+        return None
     stated = {each.unit for each in columns if each.unit} or units_in(above) or units_in(below)
     usual = "t/s" if has_tests or "test" in column.fields else None
     unit = stated.pop() if len(stated) == 1 else usual
-    header = column.header.replace("_", " ")
     is_a_cost = NO_RATE.search(header) or LOWER_IS_BETTER.search(f"{header} {above} {below}")
     return None if unit and is_a_cost and units.UNITS[unit].kind is not units.Kind.TIME else unit
 
