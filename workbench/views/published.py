@@ -18,7 +18,7 @@ def beside_ours(bench: Bench) -> Blocks:
     if figures.empty:
         return page.prose("No published timings are on file for these GPUs.")
     figures = figures.groupby("generation").head(1) if bench.smoke else figures
-    ours = _ours(figures, bench.smoke)
+    ours = _ours(figures)
     table = pd.DataFrame(
         {
             "card": figures["generation"] + " · " + figures["device"],
@@ -34,12 +34,13 @@ def beside_ours(bench: Bench) -> Blocks:
         f"MUL_MAT at m={figures['m'].iloc[0]}, k={figures['k'].iloc[0]}, with warm weights, as test-backend-ops times "
         "it. Each published figure is a single sample, and ours is one kernel at its defaults. The time model was "
         "fitted to some of these sources. A gap between the columns may be its error, and is no measured gain. "
-    ) + wording.caveat(Bench([], smoke=bench.smoke), ours)
+    ) + wording.caveat(Bench([]), ours)
     return page.prose(_comparability(figures)) + page.table(table, text, ["published", "modelled"]) + _sources(figures)
 
 
-def _ours(figures: pd.DataFrame, smoke: bool) -> pd.DataFrame:
-    bench = Bench([], smoke=smoke)
+def _ours(figures: pd.DataFrame) -> pd.DataFrame:
+    """At the published shapes, in a smoke run too."""
+    bench = Bench([])
     points = {}
     for index, figure in figures.iterrows():
         kernel = "mmf" if figure["type"] in formats.FLOATS else "mmq"
