@@ -47,8 +47,10 @@ def read_devices(path: Path) -> list[Device]:
     """The cards of a device file."""
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if document.get("format") != FORMAT_VERSION:
-            raise InputError(f"it has format = {document.get('format')}, and this release reads {FORMAT_VERSION}")
+        if "format" not in document:
+            raise InputError(f"it does not begin with format = {FORMAT_VERSION}")
+        if document["format"] != FORMAT_VERSION:
+            raise InputError(f"it has format = {document['format']!r}, and this release reads {FORMAT_VERSION}")
         entries = document.get("device")
         if not entries or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             raise InputError("it has no [[device]] table")
@@ -67,7 +69,7 @@ def _device(entry: dict[str, Any]) -> Device:
     figures = {figure: entry[mark][figure] for figure, mark in marks.items()}
     if len(marks) < sum(len(entry.get(mark, {})) for mark in MARKS):
         raise InputError(f"a figure stands under more than one of {', '.join(MARKS)}")
-    if missing := [key for key in ("name", "target", *REQUIRED_FIGURES) if key not in entry and key not in figures]:
+    if missing := [key for key in ("name", "target", *REQUIRED_FIGURES) if not entry.get(key) and key not in figures]:
         raise InputError(f"a device lacks {', '.join(missing)}")
 
     target = nvidia_target(entry["target"]) or choose("target", entry["target"], TARGETS)
