@@ -70,24 +70,36 @@ def nvidia_candidates(device):
     mmq = table("tile_m tile_n waves split_k unroll", tile_k=128, vdr=8, unit="matrix")
     few = [(4, 2, 8, 2, 1), (8, 4, 8, 2, 2), (16, 2, 8, 1, 1)]
 
-    def mmqf(tile_n, *rows):
-        tiles = table("tile_m tile_k waves teams split_k vdr buffers loaders", tile_n=tile_n, pad=64)(*rows)
-        return [tile | {"prefetch": steps} for tile in tiles for steps in (0, 1, 2)] if tile_n <= 16 else tiles
+    def mmqf(tile_n, *rows, prefetch=(0,), wgmma=False):
+        names = "tile_m tile_k waves teams split_k vdr buffers loaders"
+        tiles = table(names, tile_n=tile_n, pad=0 if wgmma else 64, wgmma=wgmma)(*rows)
+        return [tile | {"prefetch": steps} for tile in tiles for steps in prefetch]
+
+    def wgmma(tile_n, *rows):
+        return mmqf(tile_n, *rows, wgmma=True)
 
     return {
         "mmqf": {
             8: mmqf(
                 8,
-                *[(32, 2048, 8, 8, 1, 16, buffers, 2) for buffers in (2, 3)],
-                (32, 2048, 16, 8, 1, 16, 2, 4),
-                (32, 1024, 8, 4, 1, 16, 4, 2),
-                (32, 1024, 8, 4, 1, 16, 3, 4),
+                *[(32, 2048, 8, 8, 1, 16, 3, loaders) for loaders in (2, 4)],
+                (32, 2048, 8, 8, 1, 16, 2, 2),
+                (32, 1024, 8, 4, 1, 16, 4, 4),
+                prefetch=(1, 2),
             ),
-            16: mmqf(16, (32, 1024, 8, 4, 1, 16, 3, 4), (32, 1024, 8, 4, 1, 16, 4, 2), (32, 2048, 16, 8, 1, 16, 2, 4)),
-            32: mmqf(32, (64, 512, 8, 4, 2, 8, 3, 4), (64, 1024, 8, 4, 2, 16, 2, 4), (32, 1024, 8, 4, 1, 16, 2, 4)),
-            64: mmqf(64, (64, 512, 8, 4, 2, 8, 2, 4), (64, 512, 4, 2, 2, 16, 2, 4), (64, 512, 8, 2, 2, 16, 2, 4)),
-            128: mmqf(64, (64, 512, 8, 2, 1, 16, 2, 4)),
-            512: mmqf(128, (128, 256, 8, 1, 1, 16, 2, 4), (128, 256, 8, 1, 1, 8, 2, 4), (64, 256, 4, 1, 1, 16, 2, 4)),
+            16: mmqf(
+                16,
+                (32, 1024, 8, 4, 1, 16, 3, 4),
+                (32, 1024, 8, 4, 1, 16, 4, 2),
+                (32, 2048, 16, 8, 1, 16, 2, 4),
+                prefetch=(1,),
+            ),
+            32: mmqf(32, (64, 512, 8, 4, 2, 8, 3, 4), (64, 1024, 8, 4, 2, 16, 2, 4), (32, 1024, 8, 4, 1, 16, 2, 4))
+            + wgmma(32, (64, 512, 8, 2, 2, 16, 3, 4)),
+            64: mmqf(64, (64, 512, 8, 4, 2, 8, 2, 4), (64, 512, 4, 2, 2, 16, 2, 4))
+            + wgmma(64, (64, 512, 8, 2, 2, 16, 2, 4), (128, 256, 8, 1, 4, 16, 3, 4)),
+            128: mmqf(64, (64, 512, 8, 2, 1, 16, 2, 4)) + wgmma(128, (128, 256, 8, 1, 4, 16, 2, 4)),
+            512: wgmma(128, (128, 256, 8, 1, 1, 16, 2, 4), (256, 256, 8, 1, 2, 8, 2, 4)),
         },
         "mmvq": {
             1: mmvq(*few, (4, 2, 8, 2, 8), (16, 2, 8, 2, 1), (4, 1, 16, 1, 1), (4, 2, 16, 4, 1)),

@@ -12,6 +12,7 @@
 #include "prefetch.h"
 #include "shape.h"
 #include "split_k.h"
+#include "warpgroup.h"
 
 using namespace wb;
 
@@ -24,10 +25,11 @@ constexpr int turns = TILE_K / slice_values / Unit::k_groups / TEAMS;  // slices
 constexpr int tiling_threads = 256;
 constexpr int step_bytes = TILE_K / Format::block_values * Format::block_bytes;
 
-using Sums = WaveSums<Mma<f16>, maximum(TILE_N, fragment), wave_m>;
+using Sums =
+    Conditional<WGMMA, WarpgroupSums<f16, TILE_N, wave_m>, WaveSums<Mma<f16>, maximum(TILE_N, fragment), wave_m>>;
 using Ring = Pipeline<BUFFERS, WAVES, LOADERS>;
 using WeightRows = PackedRows<TILE_M, step_bytes, alignment_of(Format::block_bytes)>;
-using ActivationTile = LdsTile<f16, TILE_N, TILE_K, PAD>;
+using ActivationTile = Conditional<WGMMA, BlockedTile<TILE_N, TILE_K>, LdsTile<f16, TILE_N, TILE_K, PAD>>;
 
 struct Tiles {
     ActivationTile activations;
@@ -76,31 +78,22 @@ WB_DEVICE void by_parts(Operand (&operands)[parts], LineRun line_run) {
     }
 }
 
-// Adds the products of one slice for each lane. `row_at(row)` is the address of a row of the wave's, at this step.
-template <class RowAt>
-WB_DEVICE void add_slices(Sums& sums, const ActivationTile& activations, RowAt row_at, u32 slice, u32 last_slice) {
-    const u32 own = RAGGED_K ? minimum(slice, last_slice) : slice;  // past k, the activations are zero
-    Slice<Format, slice_runs> packed[Sums::b_fragments][Unit::b_lines];
-    WB_UNROLL
-    for (int i = 0; i < Sums::b_fragments * Unit::b_lines; ++i) {
-        packed[i / Unit::b_lines][i % Unit::b_lines] = {
-            row_at(i / Unit::b_lines * fragment + Unit::b_row(i % Unit::b_lines)), own};
-    }
+using RunOfWeights = Vec<Words<Unit::words>, Unit::b_lines>[Sums::b_fragments][parts];
 
-    WB_UNROLL
-    for (int run = 0; run < slice_runs; ++run) {
-        Vec<Words<Unit::words>, Unit::b_lines> w[Sums::b_fragments][parts];
-        WB_UNROLL
-        for (int j = 0; j < Sums::b_fragments; ++j) {
-            by_parts(w[j], [&](int line) { return to_halves(packed[j][line].decode(own, run)); });
-        }
+// Adds the products of one run of each lane's slice.
+template <class Sums, class Tile>
+WB_DEVICE void add_run(Sums& sums, const Tile& activations, u32 first_slice, int run, const RunOfWeights& w) {
+    if constexpr (WGMMA) {
+        sums.accumulate(activations.from(place(first_slice, 0)), place(0, 2 * run), w);
+        if (run == slice_runs - 1) sums.await_products();  // the tile may be refilled after any slice
+    } else {
         WB_UNROLL
         for (int i = 0; i < Sums::a_fragments; ++i) {
             Vec<Words<Unit::words>, Unit::a_lines> x[parts];
             by_parts(x, [&](int line) {
                 const auto eight = [&](int which) {
-                    return activations.read_below<fragment, Words<4>>(i * fragment, Unit::a_row(line),
-                                                                      place(slice, 2 * run + which));
+                    return activations.template read_below<fragment, Words<4>>(
+                        i * fragment, Unit::a_row(line), place(first_slice + Unit::k_group(), 2 * run + which));
                 };
                 return bit_cast<Halves>(Vec<Words<4>, 2>{eight(0), eight(1)});
             });
@@ -113,16 +106,57 @@ WB_DEVICE void add_slices(Sums& sums, const ActivationTile& activations, RowAt r
     }
 }
 
+// Adds the products of one slice for each lane. `row_at(row)` is the address of a row of the wave's, at this step.
+template <class RowAt>
+WB_DEVICE void add_slices(Sums& sums, const ActivationTile& activations, RowAt row_at, u32 first_slice,
+                          u32 last_slice) {
+    const u32 slice = first_slice + Unit::k_group();
+    const u32 own = RAGGED_K ? minimum(slice, last_slice) : slice;  // past k, the activations are zero
+    Slice<Format, slice_runs> packed[Sums::b_fragments][Unit::b_lines];
+    WB_UNROLL
+    for (int i = 0; i < Sums::b_fragments * Unit::b_lines; ++i) {
+        packed[i / Unit::b_lines][i % Unit::b_lines] = {
+            row_at(i / Unit::b_lines * fragment + Unit::b_row(i % Unit::b_lines)), own};
+    }
+
+    WB_UNROLL
+    for (int run = 0; run < slice_runs; ++run) {
+        RunOfWeights w;
+        WB_UNROLL
+        for (int j = 0; j < Sums::b_fragments; ++j) {
+            by_parts(w[j], [&](int line) { return to_halves(packed[j][line].decode(own, run)); });
+        }
+        add_run(sums, activations, first_slice, run, w);
+    }
+}
+
 // The first of the steps that one of SPLIT_K workgroups takes.
 WB_DEVICE u32 first_step(u32 split, const Shape& shape) { return split * ceil_div<u32>(shape.k, TILE_K) / SPLIT_K; }
 
+WB_DEVICE WeightRows weight_rows(const u8* weights, u32 first_row, const Shape& shape) {
+    return {weights + first_row * shape.weights.row, shape.m - first_row, shape.weights.row,
+            shape.k / Format::block_values * Format::block_bytes};
+}
+
+// Asks L2 for the first steps of one of the product's workgroups.
+WB_DEVICE void prefetch_weights(const u8* weights, u32 workgroup, const Shape& shape) {
+    const u32 first_row = workgroup / SPLIT_K * TILE_M, first = first_step(workgroup % SPLIT_K, shape);
+    if (first_row >= shape.m) return;
+    for (u32 step = first; step < first + PREFETCH; ++step)
+        weight_rows(weights, first_row, shape).prefetch<tiling_threads>(step);
+}
+
 // The first launch: f32 activations to f16, as tiles[batch][column / TILE_N][k / TILE_K] that are ready for LDS. Values
-// past k are zeros.
+// past k are zeros. Workgroups past the last column prefetch, so that DRAM stays busy between two products.
 WB_KERNEL(tiling_threads)
-void tile_activations(const u8* activations, ActivationTile* tiles, Shape shape) {
+void tile_activations(const u8* weights, const u8* activations, ActivationTile* tiles, Shape shape) {
     release_next_launch();
     const u32 column = workgroup_x(), k = (workgroup_y() * tiling_threads + thread_id()) * 8;
     const u32 steps = ceil_div<u32>(shape.k, TILE_K);
+    if (PREFETCH > 0 && column >= shape.n) {
+        const u32 workgroup = (column - shape.n) * ceil_div<u32>(steps * TILE_K, tiling_threads * 8) + workgroup_y();
+        return prefetch_weights(weights + shape.offsets(workgroup_z()).weights, workgroup, shape);
+    }
     activations += shape.offsets(workgroup_z()).activations + (column * shape.activations.row + k * 4);
     if (k < shape.k) prefetch_line(activations);
     await_previous_launch();
@@ -142,8 +176,7 @@ void mmqf(const u8* weights, const ActivationTile* activations, f32* output, u8*
     const u32 first = first_step(tile.split, shape), steps = first_step(tile.split + 1, shape) - first;
     const u32 columns = minimum<u32>(tile.columns, TILE_N), wave_row = wave_id() % team_waves * wave_m,
               team = wave_id() / team_waves;
-    const WeightRows w(weights + at.weights + tile.first_row * shape.weights.row, tile.rows, shape.weights.row,
-                       shape.k / Format::block_values * Format::block_bytes);
+    const WeightRows w = weight_rows(weights + at.weights, tile.first_row, shape);
     activations +=
         u64(tile.batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * first_step(SPLIT_K, shape) + first;
 
@@ -151,13 +184,12 @@ void mmqf(const u8* weights, const ActivationTile* activations, f32* output, u8*
         w.start(lds.tiles[buffer].weights, filling, first + step);
     };
     const auto start_activations = [&](u32 step, u32 buffer, Ring::Filling& filling) {
-        // Columns past the edge keep whatever LDS held, and their sums are not stored.
-        const u32 bytes = (has_bulk_copy ? columns : TILE_N) * ActivationTile::row_bytes;
+        // Columns past the edge may keep whatever LDS held, since their sums are not stored.
+        const u32 copied = WGMMA || !has_bulk_copy ? TILE_N : columns, bytes = copied * ActivationTile::row_bytes;
         filling.start<1>(
             [&](u32) { return Copy{lds.tiles[buffer].activations.bytes, activations[step].bytes, bytes}; });
     };
     const auto meanwhile = [&] {
-        for (u32 step = 1; step <= PREFETCH && step < steps; ++step) w.prefetch<Ring::threads>(first + step);
         Format::prepare<Ring::threads>();
         await_previous_launch();
     };
@@ -168,8 +200,7 @@ void mmqf(const u8* weights, const ActivationTile* activations, f32* output, u8*
         const u32 last_slice = (shape.k - (first + step) * TILE_K) / slice_values - 1;
         WB_NO_UNROLL
         for (u32 turn = 0; turn < turns; ++turn) {
-            add_slices(sums, lds.tiles[buffer].activations, row_at,
-                       (team * turns + turn) * Unit::k_groups + Unit::k_group(), last_slice);
+            add_slices(sums, lds.tiles[buffer].activations, row_at, (team * turns + turn) * Unit::k_groups, last_slice);
         }
     };
     if (!ring.run(steps, start_weights, start_activations, meanwhile, multiply)) return;

@@ -12,6 +12,13 @@ namespace wb {
 #if WB_NVIDIA && __CUDA_ARCH__ >= 900
 constexpr bool has_bulk_copy = true;
 
+// True in one lane of the wave. The compiler then knows that one lane runs, and works in uniform registers.
+WB_DEVICE bool is_elected() {
+    u32 elected;
+    asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+    return elected;
+}
+
 // Tracks the copies into one buffer, over any number of fillings. Addresses and sizes are multiples of 16.
 template <int kWaves>
 struct Delivery {
@@ -23,22 +30,28 @@ struct Delivery {
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     }
 
-    // `piece(i)` gives the `to`, `from` and `bytes` of copy i. The waves share the copies out.
+    // `piece(i)` gives the `to`, `from` and `bytes` of copy i. The waves share the copies out. Within a wave
+    // they start one at a time anyway, and sooner from one lane's unrolled loop than from many lanes.
     template <int kCount, class Piece>
     WB_DEVICE void start(Piece piece) {
         constexpr int wave_copies = ceil_div(kCount, kWaves);
-        WB_NO_UNROLL
-        for (u32 own = lane_id(); own < wave_copies; own += wave_size) {
-            const u32 i = own * kWaves + wave_id() % kWaves;
-            if (i >= kCount) break;
+        const u32 wave = from_lane(wave_id() % kWaves, 0);
+        if (!is_elected()) return;
+        u32 total = 0;
+#pragma unroll 8
+        for (u32 own = 0; own < wave_copies; ++own) {
+            const u32 i = own * kWaves + wave;
+            if (kCount % kWaves != 0 && i >= kCount) break;
             const auto [to, from, bytes] = piece(i);
-            asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(lds_address(this)), "r"(bytes) : "memory");
             asm volatile(
                 "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
                     lds_address(to)),
                 "l"(from), "r"(bytes), "r"(lds_address(this))
                 : "memory");
+            total += bytes;
         }
+        // Bytes may land before they are expected: the filling cannot end until this wave has closed it.
+        asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(lds_address(this)), "r"(total) : "memory");
     }
 
     // After the last start() of a filling.

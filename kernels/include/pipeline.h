@@ -23,8 +23,8 @@ struct Pipeline {
     WB_DEVICE bool run(u32 steps, Constant start_constant, Dependent start_dependent, Meanwhile meanwhile, Use use) {
         const auto fill = [&](u32 step) {
             const u32 buffer = step % kBuffers;
+            start_dependent(step, buffer, filled[buffer]);  // one large copy, which runs while the others start
             if (step > 0) start_constant(step, buffer, filled[buffer]);
-            start_dependent(step, buffer, filled[buffer]);
             filled[buffer].close();
         };
         if (thread_id() < kBuffers) filled[thread_id()].reset(), freed[thread_id()].reset();

@@ -15,7 +15,7 @@ def nvidia(name):
     return devices.Device(name, nvidia_target(name), 132, 1980, 3350, 50, 0)
 
 
-CARDS = [*devices.resolve(None), nvidia("sm_90"), nvidia("sm_86")]
+CARDS = [*devices.resolve(None), nvidia("sm_90"), nvidia("sm_86"), nvidia("sm_120")]
 
 
 def point_of(name, type, device, settings=None, **shape):
@@ -70,6 +70,7 @@ def test_any_one_size_can_be_set_alone(name):
         ("mmq", "q4_0", "rdna3", {"tile_m": 256, "tile_k": 256}, "bytes of LDS"),
         ("mmqf", "q4_0", "rdna3", {"buffers": 1}, "at least 2"),
         ("mmqf", "q4_0", "rdna3", {"loaders": 2}, "bulk copies"),
+        ("mmqf", "q4_0", "rdna4", {"wgmma": True}, "wgmma is for sm_90"),
     ],
 )
 def test_a_point_that_cannot_work_says_why(name, type, target, settings, reason):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import workbench as wb
-from workbench import devices, emulator, formats, sweeps
+from workbench import devices, emulator, formats, runtime, sweeps
 
 TARGETS = ("gfx1030", "gfx1100", "gfx1151", "gfx1201")
 DRAWS = {"mmvq": 10, "mmq": 10, "mmqf": 6, "mmvq_ids": 3, "mmq_ids": 3, "dequantize_gemm": 2}
@@ -39,21 +39,40 @@ def draw_shape(name, type, rng):
     return shape | layouts[rng.integers(len(layouts))]
 
 
-def draw_point(name, seed):
+def draw_point(name, seed, device=None, **fixed):
     rng = np.random.default_rng([seed, *name.encode()])
-    type, target = str(rng.choice(formats.QUANTIZED)), TARGETS[seed % len(TARGETS)]
+    type, target = str(rng.choice(formats.QUANTIZED)), device or TARGETS[seed % len(TARGETS)]
     shape = draw_shape(name, type, rng)
     while True:
         settings = {each.name: each.values[rng.integers(len(each.values))] for each in wb.kernel(name).parameters}
-        point = point_of(name, type, target, settings, **shape)
+        point = point_of(name, type, target, settings | fixed, **shape)
         sums = settings.get("tile_m", 0) * settings.get("tile_n", 0) * settings.get("teams", 1) // (32 * point.waves)
         if not point.objection() and sums <= MOST_SUMS:
             return point
 
 
+def points_for_a_gpu(device):
+    points = [draw_point(name, seed, device) for name, draws in DRAWS.items() for seed in range(draws)]
+    if device.target.name == "sm_90":
+        points += [draw_point("mmqf", seed, device, wgmma=True, pad=0) for seed in range(8)]
+    for type, n in zip(formats.QUANTIZED, cycle([5, 29, 61, 100, 300])):
+        points.append(point_of("mmqf", type, device, m=300, n=n, k=77 * formats.get(type).block_values))
+    return points
+
+
 @pytest.mark.parametrize(("name", "seed"), [(name, seed) for name, draws in DRAWS.items() for seed in range(draws)])
 def test_drawn_parameters_and_shapes(name, seed):
     passing(draw_point(name, seed))
+
+
+@pytest.mark.gpu
+def test_drawn_points_and_every_default_tile_are_right_on_a_gpu():
+    if not runtime.gpus():
+        pytest.skip("needs a GPU")
+    points = points_for_a_gpu(runtime.gpu(0).device)
+    rows = sweeps.run_points(points, "drawn points", gpu=0, timed=False)
+    failed = [f"{point}: {row['reason']}" for point, row in zip(points, rows, strict=True) if row["status"] != "ok"]
+    assert not failed, failed
 
 
 @pytest.mark.parametrize(("type", "target"), list(zip(formats.QUANTIZED, cycle(TARGETS[::-1]))))

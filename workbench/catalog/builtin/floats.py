@@ -27,6 +27,7 @@ FULL_WORKGROUPS_PER_CU = 16
 ARRIVAL_LDS_BYTES = 4  # last_to_arrive's flag
 NVIDIA_LDS_BYTES = {"sm_80": 163 * 1024, "sm_90": 227 * 1024, "sm_100": 227 * 1024}
 LEAST_NVIDIA_LDS_BYTES = 99 * 1024
+WGMMA_TARGET, WARPGROUP_WAVES = "sm_90", 4
 NVIDIA_STATIC_LDS_BYTES = 1024  # the flag above, rounded up to the tiles' alignment
 
 LLAMA_3_8B = {"m": 4096, "k": 14336}

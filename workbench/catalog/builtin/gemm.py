@@ -18,7 +18,6 @@ from workbench.paths import KERNELS as SOURCES
 
 TUNED = floats.tuned("gemm")
 CONVERT_THREADS, CONVERT_VALUES = 256, 2048
-WGMMA_TARGET = "sm_90"
 WGMMA_LAYOUT: dict[str, Value] = {"tile_k": 64, "pad": 0, "swizzle": "b3m3s3"}
 
 
@@ -37,8 +36,8 @@ def lds_bytes(point: Point) -> int:
 
 
 def wgmma_rules(point: Point) -> Iterator[str]:
-    if point.target.name != WGMMA_TARGET or point.type == "f32":
-        yield f"wgmma is for f16 and bf16 on {WGMMA_TARGET}"
+    if point.target.name != floats.WGMMA_TARGET or point.type == "f32":
+        yield f"wgmma is for f16 and bf16 on {floats.WGMMA_TARGET}"
     if not WGMMA_LAYOUT.items() <= point.settings.items():
         yield "wgmma reads one layout: tile_k 64, pad 0 and swizzle b3m3s3"
     if point.buffers < 3:
@@ -102,7 +101,7 @@ def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: n
 
 def defaults(problem: Problem, device: Device) -> Settings:
     settings = floats.with_useful_split(TUNED(problem, device), problem, device)
-    if device.target.is_amd or device.target.name == WGMMA_TARGET:
+    if device.target.is_amd or device.target.name == floats.WGMMA_TARGET:
         return settings
     # NVIDIA's defaults were tuned on an H100. Other chips have no wgmma, and less LDS.
     return {

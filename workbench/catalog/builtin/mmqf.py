@@ -55,11 +55,23 @@ def derived(point: Point) -> dict[str, Value]:
     return {"RAGGED_K": point.k % point.tile_k != 0}
 
 
+def wgmma_rules(point: Point) -> Iterator[str]:
+    if point.target.name != floats.WGMMA_TARGET:
+        yield f"wgmma is for {floats.WGMMA_TARGET}"
+    yield from floats.one_of(point, "tile_n", (16, 32, 64, 128))
+    if point.pad:
+        yield "wgmma reads a layout of its own, which has no pad"
+    if point.waves % (floats.WARPGROUP_WAVES * point.teams):
+        yield f"wgmma needs teams of a multiple of {floats.WARPGROUP_WAVES} waves"
+
+
 def constraints(point: Point) -> Iterator[str]:
     yield from floats.workgroup_rules(point)
     yield from floats.whole_fragments(point, "tile_m")
     if point.tile_n != FRAGMENT // 2 or point.target.is_amd:  # mma.sync alone takes half a fragment
         yield from floats.whole_fragments(point, "tile_n")
+    if point.wgmma:
+        yield from wgmma_rules(point)
     if point.loaders and not has_bulk_copy(point.target):
         yield f"loaders start bulk copies, which {point.target} does not have"
     if point.loaders not in (0, 1, 2, 4) or (point.waves + point.loaders) * WAVE_LANES > floats.MOST_THREADS:
@@ -82,10 +94,12 @@ def constraints(point: Point) -> Iterator[str]:
     yield from floats.grid_rules(point, floats.tile_grid(point))
 
 
-def tiling(point: Point, activations: np.ndarray, tiles: np.ndarray, shape: bytes) -> Launch:
-    grid = point.n, ceil_div(tiles.shape[2] * point.tile_k, TILING_VALUES), point.batches
+def tiling(point: Point, weights: np.ndarray, activations: np.ndarray, tiles: np.ndarray, shape: bytes) -> Launch:
+    along_k = ceil_div(tiles.shape[2] * point.tile_k, TILING_VALUES)
+    prefetchers = ceil_div(point.m, point.tile_m) * point.split_k if point.prefetch else 0
+    grid = point.n + ceil_div(prefetchers, along_k), along_k, point.batches
     code = decoders.compiled(point, "tile_activations", derived(point))
-    return Launch(code, grid, TILING_THREADS, [activations, tiles, shape], overlaps_previous=True)
+    return Launch(code, grid, TILING_THREADS, [weights, activations, tiles, shape], overlaps_previous=True)
 
 
 def launched_lds_bytes(point: Point) -> int:
@@ -113,7 +127,7 @@ def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: n
         cooperating=(2,) if point.split_k > 1 else (),
         overlaps_previous=True,
     )
-    return [tiling(point, activations, tiles, shape), product]
+    return [tiling(point, weights, activations, tiles, shape), product]
 
 
 def precision(point: Point) -> Precision:
@@ -123,14 +137,15 @@ def precision(point: Point) -> Precision:
 
 
 def defaults(problem: Problem, device: Device) -> Settings:
-    """NVIDIA's were tuned on an H100. Chips without its bulk copies take RDNA4's."""
-    like = device if device.target.is_amd or has_bulk_copy(device.target) else devices.get("RDNA4")
-    tuned = floats.with_useful_split(TUNED(problem, like), problem, device)
-    return {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
+    """NVIDIA's were tuned on an H100. Its other chips take RDNA4's, with fewer rows where LDS is short."""
+    is_tuned = device.target.is_amd or device.target.name == floats.WGMMA_TARGET
+    tuned = floats.with_useful_split(TUNED(problem, device if is_tuned else devices.get("RDNA4")), problem, device)
+    settings = {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
+    return settings if is_tuned else floats.nearest_valid(MMQF, problem, device, settings, {}, "tile_m", "waves")
 
 
 def adapt(problem: Problem, device: Device, given: Settings) -> Settings:
-    movable = "teams", "vdr", "buffers", "waves", "tile_k"
+    movable = "teams", "vdr", "buffers", "waves", "tile_k", *(() if device.target.is_amd else ("wgmma", "pad"))
     return floats.nearest_valid(MMQF, problem, device, defaults(problem, device), given, *movable)
 
 
@@ -138,7 +153,7 @@ def space(problem: Problem, device: Device) -> list[Axes]:
     """Layouts, tiles and the remaining choices in turn, each around the default."""
     loaders = (0, 2, 4) if has_bulk_copy(device.target) else (0,)
     return [
-        {"pad": (0, 16, 32, 64)},
+        {"pad": (0, 16, 32, 64), "wgmma": (False,)},
         {"tile_m": (32, 64, 128), "waves": (4, 8), "split_k": (1, 2, 4)},
         {"vdr": (8, 16), "buffers": (2, 3), "loaders": loaders},
     ]
@@ -166,6 +181,7 @@ MMQF: Kernel = Kernel(
         Parameter("buffers", (2, 3, 4, 6), "copies of the tiles in LDS; more than 2 helps only NVIDIA's copies"),
         floats.PAD,
         decoders.PREFETCH,
+        Parameter("wgmma", (False, True), "on an H100, multiply by warpgroups, which read the activations once"),
     ],
     constraints=constraints,
     defaults=defaults,
