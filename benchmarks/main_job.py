@@ -13,6 +13,13 @@ import psutil
 GIB = 1 << 30
 
 
+def resident_bytes(process: psutil.Process) -> int:
+    """With its descendants. Between vfork and exec a child is its parent's memory, which counts once."""
+    command = process.cmdline()
+    children = [child for child in process.children() if child.cmdline() != command]
+    return process.memory_info().rss + sum(map(resident_bytes, children))
+
+
 def run(home: str, *arguments: str) -> tuple[float, float, str]:
     """The seconds, peak GiB of all its processes together, and output of Python with caches under `home`."""
     environment = os.environ | {"XDG_CACHE_HOME": home, "XDG_DATA_HOME": home}
@@ -21,7 +28,7 @@ def run(home: str, *arguments: str) -> tuple[float, float, str]:
         process = psutil.Popen([sys.executable, *arguments], env=environment, stdout=output)
         while process.poll() is None:
             try:
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+                peak = max(peak, resident_bytes(process))
             except psutil.NoSuchProcess:
                 continue
             time.sleep(0.1)

@@ -1,13 +1,13 @@
 """Builds the C++ core for this machine, on first use."""
 
 import os
-import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from workbench.cache import cached_file, digest
 from workbench.errors import CompileError
+from workbench.progress import say
 from workbench.toolchain import host, process, zig
 
 SOURCES = Path(__file__).with_name("core")
@@ -31,7 +31,7 @@ def build_core(extra_flags: Sequence[str] = ()) -> Path:
         return cached_file("emulator", name, lambda output: _zig(output, "clang", *flags, "-c", source))
 
     def link(library: Path) -> None:
-        print("building the emulator's core for this machine, once", file=sys.stderr, flush=True)
+        say("building the emulator's core for this machine, once")
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             _zig(library, "ld.lld", "-shared", "-Bsymbolic", *pool.map(compile_source, keys))
 

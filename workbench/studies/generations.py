@@ -109,13 +109,21 @@ def _tune(bench: Bench, problem: Problem, tile_axes: Axes) -> Tuning:
     label = f"mmf at n={problem.n}"
     tile_points = bench.points("mmf", problem) + bench.points("mmf", problem, tile_axes)
     tiles = bench.run(tile_points, f"{label}, tiles")
-    layout_points = bench.points("mmf", problem, LAYOUTS, start=_choices(tiles))
+    # A card's default may lie outside the grid, and suit another card too.
+    tile_points += _on_every_card(bench, problem, tiles)
+    best_tiles = _choices(bench.run(tile_points, f"{label}, borrowed tiles"))
+    layout_points = bench.points("mmf", problem, LAYOUTS, start=best_tiles)
     layouts = bench.run(layout_points, f"{label}, layouts")
     # Trying every card's winner on the others can turn up a new winner, but only one that is already on all of them.
-    choices = _choices(pd.concat([tiles, layouts], ignore_index=True))
-    swapped = [catalog.get("mmf").point(problem, card, choice) for card in bench.cards for choice in choices.values()]
+    swapped = _on_every_card(bench, problem, bench.run(tile_points + layout_points, f"{label}, winners"))
     rows = bench.run(tile_points + layout_points + swapped, f"{label}, swaps")
     return Tuning(problem, tiles, layouts, rows, winners(rows), swap_losses(rows))
+
+
+def _on_every_card(bench: Bench, problem: Problem, rows: pd.DataFrame) -> list[Point]:
+    """Each card's winner among `rows`, on all the cards."""
+    choices = _choices(rows).values()
+    return [catalog.get("mmf").point(problem, card, choice) for card in bench.cards for choice in choices]
 
 
 def _choices(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:

@@ -49,14 +49,14 @@ def panel(run: Run, place: str | None, phase: int) -> str:
     access = run.lds_access(int(address))
     services = list(access.services())
     verdict = f"{access.cycles} cycles, " + (f"{access.least_cycles} if clean" if access.conflict_cycles else "clean")
-    advice = ", or ".join(remedy.partition(";")[0] for remedy in text.advice(access))
+    remedies = [remedy.partition(";")[0] for remedy in text.advice(access)]
     return sentence(
         "<code>{}</code> {}{}{}<small>{}</small>",
         access.instruction.partition(" ")[0],
         sentence('<span class="{}">{}</span>', "wb-bad" if access.conflict_cycles else "", verdict),
         _tile(access, services, min(phase, access.least_cycles - 1)),
         _bank_loads(access, services),
-        advice[:1].upper() + advice[1:],
+        " ".join(f"{remedy[0].upper()}{remedy[1:]}." for remedy in remedies),
     )
 
 
