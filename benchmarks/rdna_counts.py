@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from workbench import binary, catalog, devices
+from workbench.catalog.builtin import decoders, mmq
 from workbench.errors import WorkbenchError
 from workbench.progress import track, warn
 from workbench.sweeps.evaluation import evaluate
@@ -45,9 +46,16 @@ def run(kernel, device, type, **shape):
     return evaluate(kernel.point(kernel.problem(type, **shape), device))
 
 
-def load_conflicts(run):
-    lds = run.lds
-    return lds.loc[lds["instruction"].str.match("ds_(load|read)"), "conflict_cycles"].sum() if len(lds) else 0
+def load_conflicts(evaluation):
+    """An IQ decoder's grid follows the tiles in LDS. The weights index it, so no layout clears its conflicts."""
+    point, run = evaluation.point, evaluation.runs[-1]
+    tiles_end = mmq.lds_bytes(point) if decoders.grid_bytes(point.type) else np.inf
+    cycles = {"load_conflict_cycles": 0, "grid_conflict_cycles": 0}
+    for row in run.lds.itertuples():
+        if row.conflict_cycles and row.instruction.startswith(("ds_load", "ds_read")):
+            in_grid = run.lds_access(row.address).span.start >= tiles_end
+            cycles["grid_conflict_cycles" if in_grid else "load_conflict_cycles"] += row.conflict_cycles
+    return cycles
 
 
 def beside_ggml(name, device, type, n, builds):
@@ -69,7 +77,7 @@ def beside_ggml(name, device, type, n, builds):
     return row | {
         "bound": ours.row["bound"],
         "spilled_vgprs": ours.row["spilled_vgprs"],
-        "load_conflict_cycles": load_conflicts(ours.runs[-1]),
+        **({} if name == "mmvq" else load_conflicts(ours)),
         "ggml_compiler": min(passed, key=lambda rival: rival["valu_cycles"])["compiler"],
     }
 

@@ -4,8 +4,8 @@
     python benchmarks/tune_quantized.py mmq --target rdna4 --write
     python benchmarks/tune_quantized.py --measure --write   the GPU that is there, by measured time
 
-A GPU times mmvq and mmqf on every standard type. Elsewhere one type stands for each family of like decoders. Either
-way, a type gets the best candidate with which it does not spill.
+mmvq is swept on every standard type, and so is mmqf on a GPU. Elsewhere one type stands for each family of like
+decoders. Either way, a type gets the best candidate with which it does not spill.
 """
 
 import argparse
@@ -44,14 +44,21 @@ def rdna_candidates(device):
             16: mmq((128, 16, 128, 4, 8, 2 * splits), (128, 16, 128, 8, 8, 2 * splits)),
             32: mmq((128, 32, 128, 4, 8, 2 * splits), (128, 32, 128, 8, 8, 2 * splits)),
             64: mmq((128, 64, 128, 4, 8, splits), (128, 64, 128, 8, 8, splits)),
-            512: mmq((128, 128, 128, 8, 8, splits), (256, 128, 64, 8, 16, splits), (128, 64, 128, 8, 8, 1)),
+            512: mmq(
+                (128, 128, 128, 8, 8, splits),
+                (128, 128, 128, 8, 8, 1),
+                (256, 128, 64, 8, 16, splits),
+                (128, 64, 128, 8, 8, 1),
+            ),
         }
     else:
         tiles = {
             16: mmq((256, 16, 64, 4, 16, splits), (128, 16, 64, 4, 8, splits)),
-            32: mmq((256, 32, 64, 4, 16, splits), (128, 32, 64, 4, 8, splits)),
+            32: mmq((256, 32, 64, 4, 16, splits), (256, 32, 64, 4, 8, 2 * splits), (128, 32, 64, 4, 8, splits)),
             64: mmq((128, 64, 64, 4, 16, splits), (128, 64, 64, 8, 8, splits)),
-            512: mmq((128, 128, 64, 8, 16, splits), (128, 128, 64, 8, 8, 1), (128, 64, 64, 8, 8, 1)),
+            512: mmq(
+                (128, 128, 64, 8, 16, splits), (128, 128, 64, 8, 8, 1), (128, 64, 64, 4, 8, 1), (128, 64, 64, 8, 8, 1)
+            ),
         }
     return {
         "mmvq": {
@@ -128,7 +135,7 @@ def family(kernel, type):
 def stand_ins(kernel, measure):
     """For each type, the one that is swept for it."""
     usual = ["q4_K", "q4_0", "q6_K", "iq2_xs", *formats.QUANTIZED]
-    swept = formats.STANDARD if measure and kernel != "mmq" else ()
+    swept = formats.STANDARD if kernel == "mmvq" or (measure and kernel == "mmqf") else ()
     return {
         type: type if type in swept else next(each for each in usual if family(kernel, each) == family(kernel, type))
         for type in formats.QUANTIZED
