@@ -53,9 +53,11 @@ def compile_only(kernel: str) -> None:
     """Print the seconds that the compiles of a kernel's usual sweep take, on all cores."""
     from workbench import catalog, devices
     from workbench.sweeps import space
+    from workbench.sweeps.contest import Case
 
     declaration = catalog.get(kernel)
-    points = space.points(declaration, [declaration.problem()], devices.resolve(), None)
+    cases = [Case.of(declaration.point(declaration.problem(), card)) for card in devices.resolve()]
+    points = space.points(declaration, cases, None)
     points[0].problem.inputs()
     start = time.perf_counter()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

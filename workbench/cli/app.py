@@ -1,6 +1,7 @@
 """Gathers the commands, and turns a user's mistake into one message and exit status 2."""
 
 import functools
+import gc
 import importlib
 import pkgutil
 import sys
@@ -70,5 +71,6 @@ _add_commands()
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # a library's metadata is millions of small objects, with no cycles to find
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # an ASCII locale has no µ
     app(prog_name="workbench")

@@ -1,6 +1,7 @@
 """Plain floating-point weights: blocks of one value."""
 
-import ml_dtypes
+from functools import cached_property
+
 import numpy as np
 
 from workbench.formats.base import Format
@@ -10,9 +11,16 @@ class Float(Format):
     block_values = 1
     takes_non_finite = True
 
-    def __init__(self, name: str, ggml_id: int, dtype: type) -> None:
-        self.name, self.ggml_id, self.dtype = name, ggml_id, np.dtype(dtype)
-        self.block_bytes = self.dtype.itemsize
+    def __init__(self, name: str, ggml_id: int, block_bytes: int) -> None:
+        self.name, self.ggml_id, self.block_bytes = name, ggml_id, block_bytes
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        if self.name != "bf16":
+            return np.dtype(f"f{self.block_bytes}")
+        import ml_dtypes  # takes most of a second, which every command would pay
+
+        return np.dtype(ml_dtypes.bfloat16)
 
     def decode(self, blocks: np.ndarray) -> np.ndarray:
         return blocks.view(self.dtype).astype(np.float32)
@@ -24,4 +32,4 @@ class Float(Format):
         return self.encode(2 * rng.random((count, 1), np.float32) - 1)
 
 
-FORMATS = (Float("f32", 0, np.float32), Float("f16", 1, np.float16), Float("bf16", 30, ml_dtypes.bfloat16))
+F32, F16, BF16 = FORMATS = Float("f32", 0, 4), Float("f16", 1, 2), Float("bf16", 30, 2)

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-import ml_dtypes
 import numpy as np
 
 from workbench.errors import choose
 from workbench.formats.bits import divide_or_zero, round_away
+from workbench.formats.floats import BF16
 
 Q8_1_VALUES = 32
 Q8_1_BLOCK = np.dtype([("d", np.float16), ("s", np.float16), ("qs", np.int8, Q8_1_VALUES)])
@@ -33,7 +33,7 @@ def q8(values: np.ndarray, stored_as: type) -> np.ndarray:
 ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "f32": lambda values: values,
     "f16": lambda values: values.astype(np.float16),
-    "bf16": lambda values: values.astype(ml_dtypes.bfloat16),
+    "bf16": lambda values: values.astype(BF16.dtype),
     "q8_1": lambda values: q8(values, np.float16),
     "q8_f32": lambda values: q8(values, np.float32),
 }

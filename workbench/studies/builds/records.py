@@ -1,7 +1,7 @@
 """What is kept of each kernel once its code object has been put down: a few hundred bytes."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from math import ceil
 from typing import Any, NamedTuple, Self
 
@@ -69,11 +69,7 @@ class Record:
 
     @property
     def chip(self) -> devices.Target | None:
-        """The RDNA chip that runs it. For a generic target, the one with the fewest registers."""
-        if self.target in devices.TARGETS:
-            return devices.TARGETS[self.target]
-        served = (chip for name, chip in devices.TARGETS.items() if serves(self.target, name))
-        return min(served, key=lambda chip: chip.vgprs_per_simd, default=None)
+        return _chip_for(self.target)
 
     def occupancy(self, threads: int | None = None, dynamic_lds_bytes: int = 0) -> devices.Occupancy | None:
         """At `threads`, else at the workgroup bound or, where none is declared, at the size that does best."""
@@ -97,3 +93,10 @@ class Record:
             return True
         same_code = (self.fingerprint, self.resources) == (other.fingerprint, other.resources)
         return same_code and (self.target == other.target or self.occupancy() == other.occupancy())
+
+
+@cache
+def _chip_for(target: str) -> devices.Target | None:
+    """The RDNA chip that runs a target's code. For a generic target, the one with the fewest registers."""
+    served = (chip for name, chip in devices.TARGETS.items() if serves(target, name))
+    return min(served, key=lambda chip: chip.vgprs_per_simd, default=None)
