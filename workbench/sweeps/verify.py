@@ -81,7 +81,7 @@ def _nmse(values: np.ndarray, reference: np.ndarray, written: np.ndarray) -> flo
         error, compared = error + np.square(differences).sum(), compared + differences.size
         finite = np.isfinite(expected)
         power += np.square(expected, dtype=np.float64).sum(where=finite)
-        counted += np.count_nonzero(finite)
+        counted += int(np.count_nonzero(finite))
     if not compared:
         return 0.0
     return float(error / compared / (power / counted if power else 1))
