@@ -41,10 +41,11 @@ union Lds {
     TeamSums<TEAMS, team_waves * wave_size, Sums::Values::size> team_sums;
 };
 
-// Where the 8 activations from k on lie in a tile's row: next to those that the row's other lanes read at the same
-// time.
-WB_DEVICE u32 place(u32 slice, u32 eighth) {
-    return (slice / Unit::k_groups * (slice_values / 8) + eighth) * Unit::k_groups * 8 + slice % Unit::k_groups * 8;
+// A slice's activations lie in a tile's row in octets. The lanes that share the row read one octet each at a time, so
+// their slices are interleaved.
+WB_DEVICE u32 octet_at(u32 slice, u32 octet) {
+    const u32 turn = slice / Unit::k_groups, k_group = slice % Unit::k_groups;
+    return (turn * (slice_values / 8) + octet) * Unit::k_groups * 8 + k_group * 8;
 }
 
 // A run of one row, cut as the instructions take it.
@@ -84,7 +85,7 @@ using RunOfWeights = Vec<Words<Unit::words>, Unit::b_lines>[Sums::b_fragments][p
 template <class Sums, class Tile>
 WB_DEVICE void add_run(Sums& sums, const Tile& activations, u32 first_slice, int run, const RunOfWeights& w) {
     if constexpr (WGMMA) {
-        sums.accumulate(activations.from(place(first_slice, 0)), place(0, 2 * run), w);
+        sums.accumulate(activations.from(octet_at(first_slice, 0)), octet_at(0, 2 * run), w);
         if (run == slice_runs - 1) sums.await_products();  // the tile may be refilled after any slice
     } else {
         WB_UNROLL
@@ -93,7 +94,7 @@ WB_DEVICE void add_run(Sums& sums, const Tile& activations, u32 first_slice, int
             by_parts(x, [&](int line) {
                 const auto eight = [&](int which) {
                     return activations.template read_below<fragment, Words<4>>(
-                        i * fragment, Unit::a_row(line), place(first_slice + Unit::k_group(), 2 * run + which));
+                        i * fragment, Unit::a_row(line), octet_at(first_slice + Unit::k_group(), 2 * run + which));
                 };
                 return bit_cast<Halves>(Vec<Words<4>, 2>{eight(0), eight(1)});
             });
@@ -130,8 +131,10 @@ WB_DEVICE void add_slices(Sums& sums, const ActivationTile& activations, RowAt r
     }
 }
 
+WB_DEVICE u32 all_steps(const Shape& shape) { return ceil_div<u32>(shape.k, TILE_K); }
+
 // The first of the steps that one of SPLIT_K workgroups takes.
-WB_DEVICE u32 first_step(u32 split, const Shape& shape) { return split * ceil_div<u32>(shape.k, TILE_K) / SPLIT_K; }
+WB_DEVICE u32 first_step(u32 split, const Shape& shape) { return split * all_steps(shape) / SPLIT_K; }
 
 WB_DEVICE WeightRows weight_rows(const u8* weights, u32 first_row, const Shape& shape) {
     return {weights + first_row * shape.weights.row, shape.m - first_row, shape.weights.row,
@@ -152,7 +155,7 @@ WB_KERNEL(tiling_threads)
 void tile_activations(const u8* weights, const u8* activations, ActivationTile* tiles, Shape shape) {
     release_next_launch();
     const u32 column = workgroup_x(), k = (workgroup_y() * tiling_threads + thread_id()) * 8;
-    const u32 steps = ceil_div<u32>(shape.k, TILE_K);
+    const u32 steps = all_steps(shape);
     if (PREFETCH > 0 && column >= shape.n) {
         const u32 workgroup = (column - shape.n) * ceil_div<u32>(steps * TILE_K, tiling_threads * 8) + workgroup_y();
         return prefetch_weights(weights + shape.offsets(workgroup_z()).weights, workgroup, shape);
@@ -164,7 +167,7 @@ void tile_activations(const u8* weights, const u8* activations, ActivationTile* 
     if (k >= steps * TILE_K) return;
     const auto values = k < shape.k ? load<Vec<f32, 8>>(activations) : Vec<f32, 8>{};
     tiles += u64(workgroup_z() * ceil_div<u32>(shape.n, TILE_N) + column / TILE_N) * steps + k / TILE_K;
-    tiles->write(column % TILE_N, place(k % TILE_K / slice_values, k % slice_values / 8), convert<f16>(values));
+    tiles->write(column % TILE_N, octet_at(k % TILE_K / slice_values, k % slice_values / 8), convert<f16>(values));
 }
 
 WB_KERNEL_RESIDENT(Ring::threads, 1)
@@ -177,8 +180,7 @@ void mmqf(const u8* weights, const ActivationTile* activations, f32* output, u8*
     const u32 columns = minimum<u32>(tile.columns, TILE_N), wave_row = wave_id() % team_waves * wave_m,
               team = wave_id() / team_waves;
     const WeightRows w = weight_rows(weights + at.weights, tile.first_row, shape);
-    activations +=
-        u64(tile.batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * first_step(SPLIT_K, shape) + first;
+    activations += u64(tile.batch * ceil_div<u32>(shape.n, TILE_N) + workgroup_x()) * all_steps(shape) + first;
 
     const auto start_weights = [&](u32 step, u32 buffer, Ring::Filling& filling) {
         w.start(lds.tiles[buffer].weights, filling, first + step);
