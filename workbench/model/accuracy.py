@@ -4,9 +4,13 @@ from workbench.devices import Device
 from workbench.model.constants import FIT
 
 
+def is_validated(kernel_name: str, device: Device) -> bool:
+    return kernel_name.removeprefix("ggml:") in FIT["kernels"] and device.generation in FIT["generations"]
+
+
 def caveat(kernel_name: str, device: Device) -> str:
     """The label that goes beside a modelled time: the model's error on kernels of that kind, or "unvalidated"."""
-    if kernel_name.removeprefix("ggml:") not in FIT["kernels"] or device.generation not in FIT["generations"]:
+    if not is_validated(kernel_name, device):
         return "unvalidated"
     return (
         f"median error {FIT['median_error']:.0%} (9 in 10 within {FIT['p90_error']:.0%}) "

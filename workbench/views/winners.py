@@ -14,7 +14,7 @@ def winners_summary(rows: pd.DataFrame, kernel: Kernel) -> str:
         us=winners["time_us"].where(measured, winners["model_time_us"]),
         evidence=measured.map({True: "measured", False: "modelled"}),
         loss=winners["loss"].map("{:.1%}".format),
-        speedup=winners.get("speedup"),
+        speedup=winners["speedup"].map("{:.2f}".format, na_action="ignore") if "speedup" in winners else None,
         verdict=winners["verdict"],
     )
     if "blas_time_us" in winners:
