@@ -7,17 +7,14 @@
 A winner must be right, and must not spill even on the ragged shapes of `workbench check`.
 """
 
-import argparse
-import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import pandas as pd
+import retuning
 
-from workbench import catalog, devices, runtime
+from workbench import catalog
 from workbench.catalog.builtin import floats
-from workbench.catalog.tuned import FORMAT_VERSION
 from workbench.progress import warn
 from workbench.results.rows import to_frame
 from workbench.sweeps.api import run_points
@@ -172,33 +169,20 @@ def winner(plan, device, rows):
     return None, float("inf")
 
 
-def write(table, scope, settings, evidence):
-    path = floats.tuned(table).path
-    rows = [row for row in json.loads(path.read_text())["rows"] if any(row.get(key) != scope.get(key) for key in SCOPE)]
-    rows.append(scope | {"settings": settings, "evidence": evidence})
-    rows.sort(key=lambda row: (row.get("generation", ""), row.get("type", ""), row.get("max_n", float("inf"))))
-    lines = ",\n".join(map(json.dumps, rows))
-    path.write_text(f'{{"format": {FORMAT_VERSION}, "rows": [\n{lines}\n]}}\n')
+def write(folder, table, scope, settings, evidence):
+    row = scope | {"settings": settings, "evidence": evidence}
+    retuning.write(folder, table, [row], lambda old: all(old.get(key) == scope.get(key) for key in SCOPE))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("kernels", nargs="*", metavar="KERNEL")
-    parser.add_argument("--target", nargs="+", action="extend")
+    parser = retuning.parser_for(__doc__, ("mmvf", "mmf", "mmf_ids", "gemm", "flash_attn"))
     parser.add_argument("--type", choices=("f16", "f32"))
-    parser.add_argument("--measure", action="store_true")
-    parser.add_argument("--write", action="store_true", help="replace the defaults")
-    parser.add_argument("--csv", help="write every point to this file")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    wanted = [catalog.get(name).name for name in options.kernels]
 
     tables, evidence = [], "measured" if options.measure else "modelled"
-    for device in [runtime.gpu(0).device] if options.measure else devices.resolve(options.target):
+    for device in retuning.cards(options):
         plans = rdna_plans(device) if device.target.is_amd else nvidia_plans(device)
-        plans = [
-            plan for plan in plans if plan.kernel in (wanted or [plan.kernel]) and options.type in (None, plan.type)
-        ]
+        plans = [plan for plan in plans if plan.kernel in options.kernels and options.type in (None, plan.type)]
         groups = [points_of(plan, device) for plan in plans]
         points = [point for group in groups for point in group]
         with ThreadPoolExecutor(options.jobs) as pool:  # first, so that the host is quiet while a GPU is timed
@@ -218,11 +202,11 @@ def main():
             case = f"{device.generation} {plan.table} {plan.type} n={plan.n}"
             print(f"{case}: {time_us:.1f} us {evidence}, {chosen}{'' if same else ' (new)'}")
             if options.write:
-                write(plan.table, plan.applies_to(device), settings, evidence)
+                write(options.write, plan.table, plan.applies_to(device), settings, evidence)
         for _, plan in sorted(zip((time for _, time in winners), plans, strict=True), key=lambda pair: -pair[0]):
             if plan.form and options.write:  # slowest first, so that the fastest form stays
-                write(plan.kernel, plan.applies_to(device), {"form": plan.form}, evidence)
+                write(options.write, plan.kernel, plan.applies_to(device), {"form": plan.form}, evidence)
 
 
 if __name__ == "__main__":
-    main()
+    retuning.run(main)

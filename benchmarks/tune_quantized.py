@@ -1,6 +1,6 @@
 """Sweeps the quantized kernels' candidates at m=4096, k=14336, and writes the winners as their defaults.
 
-    python benchmarks/tune_quantized.py                     RDNA, by modelled time: prints the winners
+    python benchmarks/tune_quantized.py                     RDNA, by modelled time: prints the winners, marks new ones
     python benchmarks/tune_quantized.py mmq --target rdna4 --write
     python benchmarks/tune_quantized.py --measure --write   the GPU that is there, by measured time
 
@@ -8,17 +8,14 @@ mmvq is swept on every standard type, and so is mmqf on a GPU. Elsewhere one typ
 decoders. Either way, a type gets the best candidate with which it does not spill.
 """
 
-import argparse
-import json
-import os
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import retuning
 
-from workbench import catalog, devices, formats, runtime
+from workbench import catalog, formats, runtime
 from workbench.catalog.builtin import decoders, floats
-from workbench.catalog.tuned import FORMAT_VERSION
 from workbench.progress import track, warn
 from workbench.sweeps.api import run_points
 from workbench.sweeps.evaluation import compile_point
@@ -190,11 +187,15 @@ def table_rows(generation, winners, evidence):
     return rows
 
 
-def write(kernel, generation, rows):
-    path = floats.tuned(kernel).path
-    kept = [row for row in json.loads(path.read_text())["rows"] if row.get("generation") != generation]
-    lines = ",\n".join(map(json.dumps, sorted(kept + rows, key=lambda row: row.get("generation", ""))))
-    path.write_text(f'{{"format": {FORMAT_VERSION}, "rows": [\n{lines}\n]}}\n')
+def show(kernel, generation, rows):
+    for row in rows:
+        settings = " ".join(f"{name}={value}" for name, value in row["settings"].items())
+        scope = f"{generation} {kernel} {row.get('type', 'any')} n<={row.get('max_n', 'inf')}"
+        print(f"{scope}: {settings}{'' if row in floats.tuned(kernel).rows else ' (new)'}")
+
+
+def write(folder, kernel, generation, rows):
+    retuning.write(folder, kernel, rows, lambda row: row.get("generation") == generation)
 
 
 def measured(points, pool):
@@ -225,31 +226,21 @@ def tune(kernel, candidates, device, options):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("kernels", nargs="*", metavar="KERNEL", help="any of mmvq, mmq and mmqf")
-    parser.add_argument("--target", nargs="+", action="extend")
-    parser.add_argument("--measure", action="store_true")
-    parser.add_argument("--write", action="store_true", help="replace the defaults")
-    parser.add_argument("--csv", help="write every point to this file")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    options = parser.parse_args()
-
+    options = retuning.parser_for(__doc__, ("mmvq", "mmq", "mmqf")).parse_args()
     found = []
-    for device in [runtime.gpu(0).device] if options.measure else devices.resolve(options.target):
+    for device in retuning.cards(options):
         for kernel, candidates in (rdna_candidates if device.target.is_amd else nvidia_candidates)(device).items():
-            if kernel not in (options.kernels or [kernel]):
+            if kernel not in options.kernels:
                 continue
             rows, winners = tune(kernel, candidates, device, options)
             found += rows
             defaults = table_rows(device.generation, winners, "measured" if options.measure else "modelled")
-            for row in defaults:
-                settings = " ".join(f"{name}={value}" for name, value in row["settings"].items())
-                print(device.generation, kernel, row.get("type", "any"), f"n<={row.get('max_n', 'inf')}:", settings)
+            show(kernel, device.generation, defaults)
             if options.write:
-                write(kernel, device.generation, defaults)
+                write(options.write, kernel, device.generation, defaults)
             if options.csv:
                 pd.DataFrame(found).dropna(axis=1, how="all").to_csv(options.csv, index=False)
 
 
 if __name__ == "__main__":
-    main()
+    retuning.run(main)
