@@ -23,7 +23,7 @@ from workbench import catalog, formats, runtime
 from workbench.catalog import Operation, Point
 from workbench.devices import Device
 from workbench.errors import WorkbenchError, choose
-from workbench.ops import MulMat
+from workbench.ops import MulMat, Problem
 from workbench.progress import track
 
 BATCHES = (1, 2, 3, 4, 5, 8, 16, 32, 64, 512)
@@ -86,6 +86,7 @@ def points_for(problem: MulMat, device: Device, options: argparse.Namespace) -> 
 
 
 load_kernel = cache(catalog.get)
+References = dict[tuple[Problem, str | None], np.ndarray]  # by how the activations are rounded
 
 
 def nmse(output: np.ndarray, reference: np.ndarray) -> float:
@@ -124,7 +125,7 @@ class Bench:
             times["ggml_nmse"] = nmse(output, reference)
         return times
 
-    def ours(self, point: Point, operation: Operation | WorkbenchError, reference: np.ndarray) -> dict[str, object]:
+    def ours(self, point: Point, operation: Operation | WorkbenchError, references: References) -> dict[str, object]:
         settings = " ".join(f"{name}={value}" for name, value in point.settings.items())
         row = {"kernel": point.declaration.name, "settings": settings}
         if isinstance(operation, WorkbenchError):
@@ -133,7 +134,9 @@ class Bench:
         row |= {"vgprs": code.vgprs, "scratch_bytes": code.scratch_bytes, "compiler": code.compiler}
         try:
             self.session.run(operation.launches)
-            row["nmse"] = error = nmse(operation.output, reference)
+            row["nmse"] = nmse(operation.output, references[point.problem, None])
+            error = nmse(operation.output, references[point.problem, point.precision.activations])
+            row["nmse_on_rounded_activations"] = error
             if not error <= point.precision.tolerance:
                 return row | {"status": "wrong", "reason": f"NMSE {error:.2g}"}
             return row | {"status": "ok"} | self.session.time(operation.launches, operation.weights).columns()
@@ -170,7 +173,7 @@ def measure(options: argparse.Namespace) -> Iterator[dict[str, object]]:
             if not points[problem]:
                 yield case | {"status": "invalid", "reason": "no kernel takes this case"}
             for point in points[problem]:
-                yield case | bench.ours(point, operations.pop(point), references[problem, point.precision.activations])
+                yield case | bench.ours(point, operations.pop(point), references)
                 if time.monotonic() - start > options.seconds:
                     print(f"out of time at {problem}")
                     return

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from workbench import binary, catalog, devices
+from workbench import binary, catalog, devices, formats
 from workbench.catalog.builtin import decoders, mmq
 from workbench.errors import WorkbenchError
 from workbench.progress import track, warn
@@ -27,7 +27,7 @@ from workbench.views.text import to_csv, to_markdown
 
 PEERS = Path(__file__).resolve().parents[1] / ".peers"
 BUILDS = [PEERS / "ggml/current", *sorted(PEERS.glob("*/libggml-hip.so"))]
-BATCHES = {"mmvq": (1, 8), "mmq": (32, 512), "mmf": (8, 16), "gemm": (4096,)}
+BATCHES = {"mmvq": (1, 8), "mmq": (16, 32, 64, 512), "mmf": (8, 16), "gemm": (4096,)}
 COMPARED = {"valu": "valu_cycles", "lds": "lds_cycles", "bytes": "global_load_bytes", "time": "model_time_us"}
 MMVQ_VALU_TARGETS = {1: 1.8, 8: 2.5}
 GEMM_TARGET = 0.8
@@ -76,6 +76,8 @@ def beside_ggml(name, device, type, n, builds):
         row |= {column: mine, f"ggml_{column}": theirs, f"{label}_ratio": theirs / mine if mine else np.inf}
     return row | {
         "bound": ours.row["bound"],
+        "nmse": ours.row["nmse"],
+        "ggml_nmse": min(rival["nmse"] for rival in passed),
         "spilled_vgprs": ours.row["spilled_vgprs"],
         **({} if name == "mmvq" else load_conflicts(ours)),
         "ggml_compiler": min(passed, key=lambda rival: rival["valu_cycles"])["compiler"],
@@ -124,8 +126,7 @@ def summarise(name, cases):
 def count(name, options):
     declaration = catalog.get(name)
     types = ("f16", "bf16") if name == "gemm" else catalog.get(f"ggml:{name}", options.ggml[0]).types
-    wanted = {each.casefold() for each in options.type or types}
-    types = [each for each in types if each in declaration.types and each.casefold() in wanted]
+    types = [each for each in types if each in declaration.types and each in (options.type or types)]
     cards = [card for card in devices.resolve(options.target) if card.target.has_matrix or name in ("mmvq", "mmq")]
     cases = list(product(types, options.n or BATCHES[name], cards))  # by type, so that cases share their weights
     work = against_peak if name == "gemm" else beside_ggml
@@ -145,8 +146,11 @@ def main():
     parser.add_argument("--csv", type=Path, help="write every case to this file")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
+    options.type = [formats.get(name).name for name in options.type or ()]
     if strangers := set(options.kernels) - set(BATCHES):
         parser.error(f"no table for {', '.join(strangers)}; choose from {', '.join(BATCHES)}")
+    if not options.ggml[0].exists():
+        parser.error(f"there is no {options.ggml[0]}: the scripts in .ci/peers fetch ggml and its headers")
     if (PEERS / "hip-headers").is_dir():
         os.environ.setdefault(sdk.PATH_VARIABLE, str(PEERS / "hip-headers"))
 
@@ -174,4 +178,4 @@ if __name__ == "__main__":
     try:
         main()
     except WorkbenchError as error:
-        raise SystemExit(f"error: {error} (the scripts in .ci/peers fetch ggml and its headers)") from None
+        raise SystemExit(f"error: {error}") from None
