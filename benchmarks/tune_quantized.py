@@ -38,9 +38,9 @@ def rdna_candidates(device):
     splits = {"RDNA3": 3, "RDNA4": 2}.get(device.generation, 5)  # 32 or 64 tiles, spread evenly over the WGPs
     if device.target.has_matrix:
         tiles = {
-            16: mmq((128, 16, 128, 4, 8, 2 * splits), (128, 16, 128, 8, 8, 2 * splits)),
+            16: mmq((128, 16, 128, 4, 8, 2 * splits), (128, 16, 128, 8, 8, 2 * splits), (64, 16, 128, 2, 8, 2)),
             32: mmq((128, 32, 128, 4, 8, 2 * splits), (128, 32, 128, 8, 8, 2 * splits)),
-            64: mmq((128, 64, 128, 4, 8, splits), (128, 64, 128, 8, 8, splits)),
+            64: mmq((128, 64, 128, 4, 8, splits), (128, 64, 128, 8, 8, splits), (128, 64, 64, 4, 8, splits)),
             512: mmq(
                 (128, 128, 128, 8, 8, splits),
                 (128, 128, 128, 8, 8, 1),
@@ -64,7 +64,16 @@ def rdna_candidates(device):
             8: mmvq((4, 4, 8, 1), (8, 2, 8, 1)),
         },
         "mmq": tiles,
-        "mmqf": {n: mmqf((128, n, 8, 2 * splits)) for n in (16, 32)},
+        "mmqf": {
+            n: mmqf(
+                *[
+                    (*tile, split)
+                    for tile in ((128, n, 8), (128, n, 4), (64, n, 4))
+                    for split in (1, splits, 2 * splits)
+                ]
+            )
+            for n in (16, 32)
+        },
     }
 
 
