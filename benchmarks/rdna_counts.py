@@ -47,13 +47,14 @@ def run(kernel, device, type, **shape):
 
 
 def load_conflicts(evaluation):
-    """An IQ decoder's grid follows the tiles in LDS. The weights index it, so no layout clears its conflicts."""
+    """The weights index an IQ decoder's grid, so no layout clears its conflicts."""
     point, run = evaluation.point, evaluation.runs[-1]
-    tiles_end = mmq.lds_bytes(point) if decoders.grid_bytes(point.type) else np.inf
+    tile_bytes, grid_bytes = mmq.lds_bytes(point), decoders.grid_bytes(point.type)
+    grid_start = 0 if grid_bytes > tile_bytes else tile_bytes  # clang puts the larger one first
     cycles = {"load_conflict_cycles": 0, "grid_conflict_cycles": 0}
     for row in run.lds.itertuples():
         if row.conflict_cycles and row.instruction.startswith(("ds_load", "ds_read")):
-            in_grid = run.lds_access(row.address).span.start >= tiles_end
+            in_grid = 0 <= run.lds_access(row.address).span.start - grid_start < grid_bytes
             cycles["grid_conflict_cycles" if in_grid else "load_conflict_cycles"] += row.conflict_cycles
     return cycles
 
