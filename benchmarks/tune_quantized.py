@@ -10,6 +10,7 @@ decoders. Either way, a type gets the best candidate with which it does not spil
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pandas as pd
 import retuning
@@ -36,6 +37,7 @@ def rdna_candidates(device):
     mmqf = table("tile_m tile_n waves split_k", tile_k=256, teams=1, vdr=8, buffers=2)
     mmq = table("tile_m tile_n tile_k waves vdr split_k", unit="matrix" if device.target.has_matrix else "dot4")
     splits = {"RDNA3": 3, "RDNA4": 2}.get(device.generation, 5)  # 32 or 64 tiles, spread evenly over the WGPs
+    mmqf_tiles = list(product([(128, 8), (128, 4), (64, 4)], (1, splits, 2 * splits)))
     if device.target.has_matrix:
         tiles = {
             16: mmq((128, 16, 128, 4, 8, 2 * splits), (128, 16, 128, 8, 8, 2 * splits), (64, 16, 128, 2, 8, 2)),
@@ -64,16 +66,7 @@ def rdna_candidates(device):
             8: mmvq((4, 4, 8, 1), (8, 2, 8, 1)),
         },
         "mmq": tiles,
-        "mmqf": {
-            n: mmqf(
-                *[
-                    (*tile, split)
-                    for tile in ((128, n, 8), (128, n, 4), (64, n, 4))
-                    for split in (1, splits, 2 * splits)
-                ]
-            )
-            for n in (16, 32)
-        },
+        "mmqf": {n: mmqf(*[(m, n, waves, split) for (m, waves), split in mmqf_tiles]) for n in (16, 32)},
     }
 
 
