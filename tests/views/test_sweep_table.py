@@ -6,7 +6,13 @@ from workbench.views.sweep_table import model_caveats
 
 @pytest.mark.parametrize(
     ("changes", "is_beyond"),
-    [({}, True), ({"cache": "warm"}, False), ({"m": 4096}, False), ({"kernel": "mmf"}, False)],
+    [
+        ({}, True),
+        ({"cache": "warm"}, False),
+        ({"m": 4096}, False),
+        ({"kernel": "mmf"}, False),
+        ({"kernel": "mine", "type": "u32"}, False),
+    ],
 )
 def test_the_models_error_is_not_claimed_for_cold_weights_that_would_fit_the_mall(changes, is_beyond):
     row = {"kernel": "mmvf", "target": "gfx1201", "type": "f16", "m": 512, "k": 14336, "cache": "cold"}

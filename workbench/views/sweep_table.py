@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from workbench import devices, formats, model
+from workbench import devices, model
 from workbench.catalog import Kernel
 from workbench.results.rows import BIT_IDENTITY, choice_columns
 from workbench.sweeps import ranked, time_column
@@ -82,7 +82,7 @@ def model_caveats(rows: pd.DataFrame) -> list[str]:
     kernels: dict[str, dict[str, list[str]]] = {}
     for (error, kernel), names in generations.items():
         kernels.setdefault(error, {}).setdefault(", ".join(names), []).append(kernel)
-    beyond = ["That error was not measured with cold weights that would fit the MALL."] * _any_cold_and_small(rows)
+    beyond = _cold_weights_caveat(rows)
     if len(kernels) == 1:
         return [f"Modelled times are estimates, not measurements: {error}." for error in kernels] + beyond
     scopes = {
@@ -92,11 +92,9 @@ def model_caveats(rows: pd.DataFrame) -> list[str]:
     return [f"Modelled times of {scope}: {error}." for error, scope in scopes.items()] + beyond
 
 
-def _any_cold_and_small(rows: pd.DataFrame) -> bool:
-    """The published timings kept such weights in the cache."""
+def _cold_weights_caveat(rows: pd.DataFrame) -> list[str]:
     cases = rows[rows["model_time_us"].notna()].reindex(columns=["kernel", "target", "type", "m", "k", "cache"])
     for kernel, target, type, m, k, _ in cases[cases["cache"] == "cold"].drop_duplicates().to_numpy():
-        card = devices.get(target)
-        if model.is_validated(kernel, card) and m * formats.get(type).row_bytes(int(k)) <= card.mall_mib * 2**20:
-            return True
-    return False
+        if model.is_timed_only_warm(kernel, devices.get(target), type, m, k):
+            return ["That error was not measured with cold weights that would fit the MALL."]
+    return []
