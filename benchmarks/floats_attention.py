@@ -1,4 +1,4 @@
-"""flash_attn beside PyTorch's scaled_dot_product_attention, on one NVIDIA GPU, in one run, with cold keys and values.
+"""flash_attn beside PyTorch's attention and ggml's, on one NVIDIA GPU, in one run, with cold keys and values.
 
 PyTorch gets every advantage: f16 queries and output, the causal mask as a flag wherever a back end takes it so, and the
 fastest of its back ends that gives the right answer. Both sides replay a graph over rotating copies of K and V.
@@ -9,9 +9,12 @@ import statistics
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from h100_ggml import Ggml
+from h100_mul_mat import GGML_NMSE, nmse
 
 from workbench import registry, runtime
 from workbench.errors import WorkbenchError
@@ -64,8 +67,8 @@ def pytorch(torch, problem):
         for how in masks:
             try:
                 with sdpa_kernel(backend), warnings.catch_warnings(action="ignore"):
-                    error = attend(k, v, how)[0].transpose(0, 1).double().cpu().numpy() - problem.reference()
-                    if np.square(error).sum() <= 5e-4 * np.square(problem.reference()).sum():
+                    output = attend(k, v, how)[0].transpose(0, 1).double().cpu().numpy()
+                    if nmse(output, problem.reference()) <= GGML_NMSE:
                         calls = [lambda pair=pair, how=how: attend(*pair, how) for pair in copies]
                         times.append((graph_time_us(torch, calls), backend.name.lower()))
             except RuntimeError:  # this back end does not take the case
@@ -84,6 +87,7 @@ def ours(session, point):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--csv", help="write the table to this file too")
+    parser.add_argument("--ggml", type=Path, help="the folder of ggml's libraries")
     options = parser.parse_args()
     rows = []
     with runtime.Session() as session, ThreadPoolExecutor() as pool:
@@ -93,10 +97,15 @@ def main():
 
         for job in prepared:
             job.result()
+        ggml = options.ggml and Ggml(options.ggml, session.gpu.device.l2_mib * 2**20)
         for point in track(points, "measuring", len(points)):
             time_us = ours(session, point)
             torch_us, backend = pytorch(torch, point.problem)
             times = {"time_us": time_us, "torch_us": torch_us, "torch_backend": backend, "speedup": torch_us / time_us}
+            if ggml:
+                ggml_us, output = ggml.time(point.problem)
+                error = nmse(output, point.problem.reference())
+                times |= {"ggml_us": ggml_us, "ggml_nmse": error, "over_ggml": ggml_us / time_us}
             rows.append(point.problem.columns() | {"form": point.form} | times)
             if options.csv:
                 pd.DataFrame(rows).to_csv(options.csv, index=False, float_format="%.4g")

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from contextlib import ExitStack
-from ctypes import c_bool, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_bool, c_float, c_int, c_int64, c_size_t, c_void_p
 from math import ceil
 from pathlib import Path
 from statistics import median
@@ -13,7 +13,7 @@ from statistics import median
 import numpy as np
 
 from workbench import formats
-from workbench.ops import MulMat
+from workbench.ops import FlashAttn, MulMat, Problem
 from workbench.runtime.stopwatch import CACHES_PER_ROTATION
 
 FEWEST_NODES = 64  # of short products, so that the gaps between graphs do not count
@@ -23,6 +23,8 @@ SAMPLES = 5
 WARM_UPS = 3  # ggml captures a graph once it has seen it twice
 NO_MMQ = "GGML_CUDA_FORCE_CUBLAS"
 FIRST_N_WITHOUT_MMQ = 128  # below this, dequantizing first never wins
+STREAMED = ("weights", "k", "v")
+TYPE_IDS = {"float32": 0, "float16": 1, "int32": 26}
 
 
 class InitParams(ctypes.Structure):
@@ -32,9 +34,11 @@ class InitParams(ctypes.Structure):
 # Result type, then argument types.
 SIGNATURES = {
     "init": (c_void_p, InitParams),
-    "new_tensor_2d": (c_void_p, c_void_p, c_int, c_int64, c_int64),
+    "new_tensor": (c_void_p, c_void_p, c_int, c_int, c_void_p),
     "get_data": (c_void_p, c_void_p),
     "mul_mat": (c_void_p, c_void_p, c_void_p, c_void_p),
+    "mul_mat_id": (c_void_p, c_void_p, c_void_p, c_void_p, c_void_p),
+    "flash_attn_ext": (c_void_p, *[c_void_p] * 5, c_float, c_float, c_float),
     "new_graph": (c_void_p, c_void_p),
     "build_forward_expand": (None, c_void_p, c_void_p),
     "backend_alloc_ctx_tensors": (c_void_p, c_void_p, c_void_p),
@@ -50,6 +54,7 @@ SIGNATURES = {
 
 class Ggml:
     def __init__(self, folder: Path, cache_bytes: float) -> None:
+        os.environ["GGML_WORKBENCH"] = "0"  # the build may have our own kernels too
         self._base = ctypes.CDLL(str(folder / "libggml-base.so"), ctypes.RTLD_GLOBAL)
         for name, (result, *arguments) in SIGNATURES.items():
             function = getattr(self._base, f"ggml_{name}")
@@ -60,8 +65,8 @@ class Ggml:
         cuda.ggml_backend_cuda_init.restype = c_void_p
         self._backend = cuda.ggml_backend_cuda_init(0)
         self._rotation_bytes = CACHES_PER_ROTATION * cache_bytes
-        self._weights_of: tuple[str, int, int] | None = None
-        self._weights: list[int] = []
+        self._weights_of: object = None
+        self._weights: list[dict[str, int]] = []
         self._weight_resources = ExitStack()
 
     @staticmethod
@@ -69,11 +74,11 @@ class Ggml:
         if level in (3, 4):  # warnings and errors
             sys.stderr.write(text.decode())
 
-    def mul_mat(self, problem: MulMat) -> tuple[float, np.ndarray]:
+    def time(self, problem: Problem) -> tuple[float, np.ndarray]:
         """Microseconds with cold weights on the faster of ggml's two paths, and that path's output."""
         self._upload_weights(problem)
         results = [self._measure(problem)]
-        if problem.type in formats.QUANTIZED and problem.n >= FIRST_N_WITHOUT_MMQ:
+        if isinstance(problem, MulMat) and problem.type in formats.QUANTIZED and problem.n >= FIRST_N_WITHOUT_MMQ:
             os.environ[NO_MMQ] = "1"
             results.append(self._measure(problem))
             del os.environ[NO_MMQ]
@@ -88,34 +93,51 @@ class Ggml:
         resources.callback(self._base.ggml_backend_buffer_free, buffer)
         return buffer
 
-    def _upload_weights(self, problem: MulMat) -> None:
-        if self._weights_of == (problem.type, problem.m, problem.k):
+    def _tensor(self, context: int, type: int, shape: tuple[int, ...]) -> int:
+        return self._base.ggml_new_tensor(context, type, len(shape), (c_int64 * len(shape))(*reversed(shape)))
+
+    def _upload_weights(self, problem: Problem) -> None:
+        arrays = {name: array for name, array in problem.inputs().items() if name in STREAMED}
+        if self._weights_of == (key := (problem.type, [array.shape for array in arrays.values()])):
             return
-        ggml, blocks = self._base, problem.inputs()["weights"]
         self._weight_resources.close()
-        context = self._context()
-        copies = min(ceil(self._rotation_bytes / blocks.nbytes), MOST_NODES)
+        ggml, context = self._base, self._context()
+        copies = min(ceil(self._rotation_bytes / sum(array.nbytes for array in arrays.values())), MOST_NODES)
+        shapes = {name: (*array.shape[:-1], problem.k) for name, array in arrays.items()}
         first, *others = self._weights = [
-            ggml.ggml_new_tensor_2d(context, problem.format.ggml_id, problem.k, problem.m) for _ in range(copies)
+            {name: self._tensor(context, problem.format.ggml_id, shape) for name, shape in shapes.items()}
+            for _ in range(copies)
         ]
         self._allocate(context, self._weight_resources)
-        ggml.ggml_backend_tensor_set(first, blocks.ctypes.data, 0, blocks.nbytes)
-        for other in others:
-            ggml.ggml_backend_tensor_copy(first, other)
-        self._weights_of = problem.type, problem.m, problem.k
+        for name, array in arrays.items():
+            ggml.ggml_backend_tensor_set(first[name], array.ctypes.data, 0, array.nbytes)
+            for other in others:
+                ggml.ggml_backend_tensor_copy(first[name], other[name])
+        self._weights_of = key
 
-    def _measure(self, problem: MulMat) -> tuple[float, np.ndarray]:
-        ggml, values, output = self._base, problem.inputs()["activations"], problem.new_output()
+    def _node(self, context: int, problem: Problem, tensors: dict[str, int]) -> int:
+        if isinstance(problem, FlashAttn):
+            operands = map(tensors.get, ("q", "k", "v", "mask"))
+            return self._base.ggml_flash_attn_ext(context, *operands, problem.scale, 0, 0)
+        operands = (tensors[name] for name in ("weights", "activations", "ids") if name in tensors)
+        return getattr(self._base, f"ggml_{problem.op}")(context, *operands)
+
+    def _measure(self, problem: Problem) -> tuple[float, np.ndarray]:
+        ggml, output = self._base, problem.new_output()
+        arrays = {name: array for name, array in problem.inputs().items() if name not in STREAMED}
         with ExitStack() as resources:
             context = self._context()
-            activations = ggml.ggml_new_tensor_2d(context, formats.get("f32").ggml_id, problem.k, problem.n)
-            result = ggml.ggml_new_tensor_2d(context, formats.get("f32").ggml_id, problem.m, problem.n)
+            given = {
+                name: self._tensor(context, TYPE_IDS[each.dtype.name], each.shape) for name, each in arrays.items()
+            }
+            result = self._tensor(context, TYPE_IDS["float32"], output.shape)
             buffer = self._allocate(context, resources)
-            ggml.ggml_backend_tensor_set(activations, values.ctypes.data, 0, values.nbytes)
+            for name, array in arrays.items():
+                ggml.ggml_backend_tensor_set(given[name], array.ctypes.data, 0, array.nbytes)
             graph = ggml.ggml_new_graph(context)
             nodes = self._weights * ceil((FEWEST_NODES if problem.n < FIRST_N_WITHOUT_MMQ else 1) / len(self._weights))
             for weights in nodes:  # all write one output, as ours do
-                node = ggml.ggml_mul_mat(context, weights, activations)
+                node = self._node(context, problem, weights | given)
                 ggml.ggml_backend_tensor_alloc(buffer, node, ggml.ggml_get_data(result))
                 ggml.ggml_build_forward_expand(graph, node)
 

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +23,7 @@ from workbench import catalog, formats, registry, runtime
 from workbench.catalog import Operation, Point
 from workbench.devices import Device
 from workbench.errors import WorkbenchError, choose
-from workbench.ops import MulMat, Problem
+from workbench.ops import MulMat, Problem, model_products
 from workbench.progress import track
 
 BATCHES = (1, 2, 3, 4, 5, 8, 16, 32, 64, 512)
@@ -33,14 +33,17 @@ GGML_NMSE = 5e-4
 READ_GBPS, MATRIX_TFLOPS = 3193, 793
 # Types, batch sizes, and the geometric mean speed-up over ggml to reach.
 TARGETS = {
-    "quantized, n=1": (formats.STANDARD, (1,), 1.25),
-    "quantized, n=2 to 8": (formats.STANDARD, (2, 3, 4, 5, 8), 1.5),
-    "quantized, n=16 to 64": (formats.STANDARD, (16, 32, 64), 1.8),
-    "quantized, n=512": (formats.STANDARD, (512,), 1.2),
+    "quantized, n=1": (formats.STANDARD, (1,), 1.5),
+    "quantized, n=2 to 8": (formats.STANDARD, (2, 3, 4, 5, 8), 1.9),
+    "quantized, n=16 to 64": (formats.STANDARD, (16, 32, 64), 2.8),
+    "quantized, n=512": (formats.STANDARD, (512,), 2.1),
+    "q4_K, q5_K and q8_0, n=4 to 16": (("q4_K", "q5_K", "q8_0"), (4, 5, 8, 16), 1.4),
     "f16 and bf16, n=2 to 16": (("f16", "bf16"), (2, 3, 4, 5, 8, 16), 1.15),
+    "f16 and bf16, n=512": (("f16", "bf16"), (512,), 0.95),
 }
-LEAST_SPEEDUP = 0.95
+LEAST_SPEEDUP = 1.0
 MOST_TIME_AT_N1 = 1.05
+VOCABULARY_ROWS = 100_000
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -53,6 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-n", type=lambda text: list(map(int, words(text))), default=BATCHES)
     add("-m", type=int, default=4096)
     add("-k", type=int, default=14336)
+    add("--models", type=words, help="presets, whose layers' shapes take the place of -m and -k")
     add("--kernels", type=words, help="names or .py files; KERNEL@LOW-HIGH limits one to those n")
     add("--set", action="append", default=[], metavar="[KERNEL.]NAME=V,..", help="try every combination of these")
     add("--space", action="store_true", help="try each kernel's usual space")
@@ -63,12 +67,22 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def points_for(problem: MulMat, device: Device, options: argparse.Namespace) -> Iterator[Point]:
-    usual = [name for name, kernel in catalog.builtin_kernels().items() if kernel.op is MulMat]
+def problems_of(options: argparse.Namespace) -> list[Problem]:
+    spellings = {name: (name,) for name in formats.FLOATS + formats.STANDARD} | TYPE_GROUPS
+    types = [name for word in options.types for name in choose("type", word, spellings)]
+    layers = [product.problem for model in options.models or () for product in model_products(model)]
+    # The vocabulary's matrix only ever meets a few tokens, and the experts' router is not quantized.
+    shapes = dict.fromkeys(each for each in layers if each.type != "f32" and each.m < VOCABULARY_ROWS)
+    shapes = shapes or {MulMat("f16", options.m, 1, options.k): None}
+    return [replace(shape, type=name, n=n) for name in types for shape in shapes for n in options.n]
+
+
+def points_for(problem: Problem, device: Device, options: argparse.Namespace) -> Iterator[Point]:
+    usual = [name for name, kernel in catalog.builtin_kernels().items() if kernel.op is type(problem)]
     for name, _, batches in (each.partition("@") for each in options.kernels or usual):
         kernel = load_kernel(name)
         low, high = map(int, batches.split("-")) if batches else (1, problem.n)
-        if problem.type not in kernel.types or not low <= problem.n <= high:
+        if kernel.op is not type(problem) or problem.type not in kernel.types or not low <= problem.n <= high:
             continue
         chosen = {}
         for setting, _, values in (each.partition("=") for each in options.set):
@@ -112,16 +126,19 @@ class Bench:
     def __post_init__(self) -> None:
         self._cublas_us = cache(lambda problem: runtime.blas_time_us(self.session, problem) or np.nan)
 
-    def peers(self, problem: MulMat, reference: np.ndarray) -> dict[str, float]:
+    def peers(self, problem: Problem, reference: np.ndarray) -> dict[str, float]:
         if self.earlier is not None:
             rows = self.earlier.query(
                 "type == @problem.type and m == @problem.m and n == @problem.n and k == @problem.k"
             )
             return rows[["ggml_us", "cublas_us"]].median().to_dict()
-        as_floats = problem if problem.type in formats.FLOATS else MulMat("f16", problem.m, problem.n, problem.k)
-        times = {"cublas_us": self._cublas_us(as_floats), "ggml_us": np.nan}
+        times = {"cublas_us": np.nan, "ggml_us": np.nan}
+        if isinstance(problem, MulMat):
+            times["cublas_us"] = self._cublas_us(
+                problem if problem.type in formats.FLOATS else replace(problem, type="f16")
+            )
         if self.ggml:
-            times["ggml_us"], output = self.ggml.mul_mat(problem)
+            times["ggml_us"], output = self.ggml.time(problem)
             times["ggml_nmse"] = nmse(output, reference)
         return times
 
@@ -146,9 +163,7 @@ class Bench:
 
 def measure(options: argparse.Namespace) -> Iterator[dict[str, object]]:
     start = time.monotonic()
-    spellings = {name: (name,) for name in formats.FLOATS + formats.STANDARD} | TYPE_GROUPS
-    types = [name for word in options.types for name in choose("type", word, spellings)]
-    problems = [MulMat(name, options.m, n, options.k) for name in types for n in options.n]
+    problems = problems_of(options)
     with runtime.Session() as session:
         device = session.gpu.device
         points = {problem: list(points_for(problem, device, options)) for problem in problems}
@@ -168,7 +183,8 @@ def measure(options: argparse.Namespace) -> Iterator[dict[str, object]]:
         ggml = Ggml(options.ggml, device.l2_mib * 2**20) if options.ggml and earlier is None else None
         bench = Bench(session, ggml, earlier)
         for problem in track(problems, "measuring", len(problems)):
-            case = {"type": problem.type, "m": problem.m, "n": problem.n, "k": problem.k, "floor_us": floor_us(problem)}
+            case = {"type": problem.type, "m": problem.m, "n": problem.n, "k": problem.k, "op": problem.op}
+            case |= {"floor_us": floor_us(problem)}
             case |= bench.peers(problem, references[problem, None])
             if not points[problem]:
                 yield case | {"status": "invalid", "reason": "no kernel takes this case"}
@@ -180,7 +196,7 @@ def measure(options: argparse.Namespace) -> Iterator[dict[str, object]]:
         print(f"done in {time.monotonic() - start:.1f} s")
 
 
-def floor_us(problem: MulMat) -> float:
+def floor_us(problem: Problem) -> float:
     rate = MATRIX_TFLOPS / (2 if problem.type == "f32" else 1)
     return max(problem.weight_bytes / READ_GBPS / 1e3, problem.flops / rate / 1e6)
 
@@ -192,7 +208,7 @@ def report(rows: pd.DataFrame) -> None:
     if (wrong := rows[rows.ggml_nmse.fillna(0) > GGML_NMSE]).size:
         print(f"ggml is past its own NMSE limit in {', '.join(wrong.type.unique())}")
 
-    best = rows.sort_values("time_us").drop_duplicates(["type", "n"]).sort_index()
+    best = rows.sort_values("time_us").drop_duplicates(["op", "type", "m", "n", "k"]).sort_index()
     best["speedup"] = best.ggml_us / best.time_us
     best["over_cublas"] = best.cublas_us / best.time_us
     best["share_of_ceiling"] = best.floor_us / best.time_us
@@ -201,7 +217,7 @@ def report(rows: pd.DataFrame) -> None:
         print(best[columns].to_csv(index=False, sep=" ", float_format="%.2f"))
     else:
         for column in ("time_us", "speedup"):
-            grid = best.pivot(index="type", columns="n", values=column).reindex(best.type.unique())
+            grid = best.pivot_table(column, ["type", "op", "m", "k"], "n", sort=False)
             print(f"\n{column}\n{grid.to_string(float_format='%.2f' if column == 'speedup' else '%.1f', na_rep='-')}")
 
     best = best.dropna(subset="speedup")
@@ -209,16 +225,16 @@ def report(rows: pd.DataFrame) -> None:
     for name, (types, batches, target) in TARGETS.items():
         if len(cases := best[best.type.isin(types) & best.n.isin(batches)]):
             mean = np.exp(np.log(cases.speedup).mean())
-            covered = f"{len(cases)} of {len(types) * len(batches)} cases"
-            print(f"{name}: {mean:.2f} times ggml's speed (target {target}), {covered}")
+            print(f"{name}: {mean:.2f} times ggml's speed (target {target}), {len(cases)} cases")
     bounded = best[best.type.isin(formats.STANDARD) | (best.n <= 64)]
     if len(bounded):
         worst = bounded.nsmallest(1, "speedup").iloc[0]
+        case = f"{worst.type} m={worst.m} n={worst.n} k={worst.k}"
         below = (bounded.speedup < LEAST_SPEEDUP).sum()
-        print(f"worst case: {worst.speedup:.2f}, {worst.type} n={worst.n} (target {LEAST_SPEEDUP}; {below} below it)")
+        print(f"worst case: {worst.speedup:.2f}, {case} (target {LEAST_SPEEDUP}; {below} below it)")
     single = rows[(rows.n == 1) & rows.kernel.isin(["mmvf", "mmvq"])].dropna(subset=["time_us", "ggml_us"])
     for kernel, cases in single.groupby("kernel"):
-        ratios = (cases.time_us / cases.ggml_us).groupby(cases.type).min()
+        ratios = (cases.time_us / cases.ggml_us).groupby([cases.type, cases.m, cases.k]).min()
         print(
             f"{kernel} at n=1: at most {ratios.max():.2f} of ggml's time, {ratios.idxmax()} (target {MOST_TIME_AT_N1})"
         )

@@ -68,9 +68,9 @@ WB_DEVICE f32 add_products(f32 total, const Run (&w)[lane_runs], const Activatio
     return total;
 }
 
-// The workgroup's rows times the first `columns` of `activations`, into output[column][row].
+// The workgroup's rows times the first `columns` of `activations`. `write(at, sum)` gets each &output[column][row].
 WB_DEVICE void multiply_rows(const u8* weights, const u8* activations, u32 column_bytes, u32 columns, f32* output,
-                             const Shape& shape) {
+                             const Shape& shape, auto write) {
     const u32 team = wave_id() / SPLIT_K, share = wave_id() % SPLIT_K;
     const u32 first_row = (workgroup_x() * teams + team) * ROWS, slice = lane_id() / run_lanes;
     // Rows and columns past the edge repeat the last one, and are not stored.
@@ -125,29 +125,39 @@ WB_DEVICE void multiply_rows(const u8* weights, const u8* activations, u32 colum
     for (int i = 0; i < totals.values.size; ++i) {
         const u32 row = first_row + (totals.first + i) % ROWS, column = (totals.first + i) / ROWS;
         if (totals.owner && row < shape.m && column < minimum<u32>(columns, COLUMNS))
-            output[column * shape.m + row] = totals.values[i];
+            write(output + (column * shape.m + row), totals.values[i]);
     }
 }
 
 #if !EXPERTS
-WB_KERNEL_RESIDENT(threads, RESIDENT)
-void mmvq(const u8* weights, const u8* activations, f32* output, Shape shape) {
+WB_DEVICE void multiply(const u8* weights, const u8* activations, f32* output, const Shape& shape, auto write) {
     const u32 first_column = workgroup_y() * COLUMNS;
     const BatchOffsets batch = shape.offsets(workgroup_z());
     multiply_rows(weights + batch.weights, activations + batch.activations + first_column * shape.activations.row,
-                  shape.activations.row, shape.n - first_column, output + batch.output + first_column * shape.m, shape);
+                  shape.activations.row, shape.n - first_column, output + batch.output + first_column * shape.m, shape,
+                  write);
+}
+
+WB_KERNEL_RESIDENT(threads, RESIDENT)
+void mmvq(const u8* weights, const u8* activations, f32* output, Shape shape) {
+    multiply(weights, activations, output, shape, [](f32* at, f32 sum) { *at = sum; });
 }
 #else
 // Through a mixture of experts. With few tokens, hardly any two share an expert, so nothing is sorted: each pair of a
 // token and one of its experts is a product of its own, with one column.
 // `pairs_per_column` is n_used where a token's experts share their activations, and 1 otherwise.
-WB_KERNEL_RESIDENT(threads, RESIDENT)
-void mmvq_ids(const u8* weights, const u8* activations, const u32* ids, f32* output, Shape shape,
-              Divisor pairs_per_column) {
+WB_DEVICE void multiply(const u8* weights, const u8* activations, const u32* ids, f32* output, const Shape& shape,
+                        Divisor pairs_per_column, auto write) {
     const u32 pair = workgroup_y();
     await_previous_launch();
     multiply_rows(weights + uniform(ids[pair]) * shape.weights.batch2,
                   activations + pairs_per_column.quotient(pair) * shape.activations.row, 0, 1, output + pair * shape.m,
-                  shape);
+                  shape, write);
+}
+
+WB_KERNEL_RESIDENT(threads, RESIDENT)
+void mmvq_ids(const u8* weights, const u8* activations, const u32* ids, f32* output, Shape shape,
+              Divisor pairs_per_column) {
+    multiply(weights, activations, ids, output, shape, pairs_per_column, [](f32* at, f32 sum) { *at = sum; });
 }
 #endif

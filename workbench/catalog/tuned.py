@@ -33,15 +33,19 @@ class Tuned:
         return json.loads(self.path.read_text())["rows"]
 
     def __call__(self, problem: Problem, device: Device) -> Mapping[str, Value]:
-        fitting = [
-            row
-            for row in _DRAFTS.get({}).get(self.path.stem, self.rows)
-            if row.get("generation", device.generation) == device.generation
-            and problem.has_type(row.get("type", problem.type))
-            and problem.n <= row.get("max_n", inf)
-        ]
-        best = max(fitting, key=precedence, default=None)
-        return best["settings"] if best else {}
+        return settings_for(_DRAFTS.get({}).get(self.path.stem, self.rows), problem, device)
+
+
+def settings_for(rows: Sequence[TableRow], problem: Problem, device: Device) -> Mapping[str, Value]:
+    fitting = [
+        row
+        for row in rows
+        if row.get("generation", device.generation) == device.generation
+        and problem.has_type(row.get("type", problem.type))
+        and problem.n <= row.get("max_n", inf)
+    ]
+    best = max(fitting, key=precedence, default=None)
+    return best["settings"] if best else {}
 
 
 def precedence(row: TableRow) -> tuple[bool, bool, float]:

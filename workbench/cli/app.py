@@ -15,7 +15,7 @@ from workbench.errors import WorkbenchError
 BAD_INPUT = 2
 PANELS = {
     "Tune": ("report", "lab", "sweep", "retune", "check", "explain", "dispatch", "calibrate"),
-    "Edit llama.cpp": ("review", "tune"),
+    "Edit llama.cpp": ("review", "tune", "export"),
     "Run programs": ("run",),
     "Read builds": ("build", "inspect", "diff"),
     "Read results": ("import", "compare", "ab"),

@@ -9,7 +9,7 @@
 
 namespace wb {
 
-#if WB_NVIDIA && __CUDA_ARCH__ >= 900
+#if WB_SM >= 900
 constexpr bool has_bulk_copy = true;
 
 // True in one lane of the wave. The compiler then knows that one lane runs, and works in uniform registers.

@@ -15,7 +15,7 @@
 
 namespace wb {
 
-#if WB_NVIDIA && __CUDA_ARCH__ >= 900
+#if WB_SM >= 900
 // For all threads of both that have not ended.
 WB_DEVICE void cluster_barrier() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
 

@@ -45,7 +45,7 @@ struct IntegerProduct<IntegerUnit::dot4> {
     }
 };
 
-#if WB_NVIDIA && __CUDA_ARCH__ >= 800
+#if WB_SM >= 800
 template <>
 struct IntegerProduct<IntegerUnit::matrix> {
     static constexpr int rows = 16, columns = 8, lane_rows = 2, lane_columns = 2;

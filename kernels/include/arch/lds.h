@@ -15,7 +15,7 @@ WB_DEVICE u8* dynamic_lds() {
 // A few more `__shared__` words beside it, such as last_to_arrive's, take `flag_lds_bytes`.
 #if WB_NVIDIA
 constexpr bool lds_is_launched = true;
-constexpr u32 lds_kib = __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 ? 227 : __CUDA_ARCH__ == 800 ? 163 : 99;
+constexpr u32 lds_kib = WB_SM == 900 || WB_SM == 1000 ? 227 : WB_SM == 800 ? 163 : 99;
 constexpr u32 lds_capacity = lds_kib * 1024;
 constexpr u32 flag_lds_bytes = 1024;  // the alignment of what follows them
 

@@ -19,12 +19,20 @@
 #define WB_RDNA 2
 #endif
 
+// NVIDIA's compute capability, as in 900. nvcc's pass over the host code has none, and is told WB_HOST_SM.
+#if defined(__CUDA_ARCH__)
+#define WB_SM __CUDA_ARCH__
+#elif defined(WB_HOST_SM)
+#define WB_SM WB_HOST_SM
+#else
+#define WB_SM 0
+#endif
+
 #if WB_NVIDIA
 #define WB_DEVICE __device__ __forceinline__
 #define WB_CONSTEXPR __host__ __device__ constexpr
-#define WB_KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)
-// Caps the registers so that this many workgroups fit a compute unit (an SM, or a CU of two SIMDs).
-#define WB_KERNEL_RESIDENT(threads, workgroups) extern "C" __global__ __launch_bounds__(threads, workgroups)
+#define WB_GLOBAL(threads) __global__ __launch_bounds__(threads)
+#define WB_GLOBAL_RESIDENT(threads, workgroups) __global__ __launch_bounds__(threads, workgroups)
 #else
 #ifndef __shared__
 #define __shared__ __attribute__((shared))
@@ -34,10 +42,14 @@
 #endif
 #define WB_DEVICE __attribute__((device, always_inline)) inline
 #define WB_CONSTEXPR __attribute__((host, device, always_inline)) constexpr
-#define WB_KERNEL(threads) extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads)))
-#define WB_KERNEL_RESIDENT(threads, workgroups) \
-    WB_KERNEL(threads) __attribute__((amdgpu_waves_per_eu(((threads) * (workgroups) + 63) / 64)))
+#define WB_GLOBAL(threads) __attribute__((global, amdgpu_flat_work_group_size(threads, threads)))
+#define WB_GLOBAL_RESIDENT(threads, workgroups) \
+    WB_GLOBAL(threads) __attribute__((amdgpu_waves_per_eu(((threads) * (workgroups) + 63) / 64)))
 #endif
+
+#define WB_KERNEL(threads) extern "C" WB_GLOBAL(threads)
+// Caps the registers so that this many workgroups fit a compute unit (an SM, or a CU of two SIMDs).
+#define WB_KERNEL_RESIDENT(threads, workgroups) extern "C" WB_GLOBAL_RESIDENT(threads, workgroups)
 
 #define WB_UNROLL _Pragma("unroll")
 #define WB_NO_UNROLL _Pragma("unroll 1")

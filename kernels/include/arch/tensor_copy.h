@@ -17,7 +17,7 @@ struct Corner {
     u32 column, row, inner, outer;
 };
 
-#if WB_NVIDIA && __CUDA_ARCH__ >= 900
+#if WB_SM >= 900
 // Closes a filling whose copies, still to be started, take so many bytes. By one thread, as is start_box().
 WB_DEVICE void expect_bytes(Delivery<1>& delivery, u32 bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(lds_address(&delivery)), "r"(bytes)

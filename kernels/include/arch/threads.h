@@ -54,7 +54,7 @@ WB_DEVICE u32 wave_id() { return uniform(thread_id() / wave_size); }
 // Programmatic dependent launch (Launch.overlaps_previous). A launch may start once every workgroup of the one before
 // has called release_next_launch(), and must call await_previous_launch() before it touches what that one reads or
 // writes. Radeons run launches one after another, so there both do nothing.
-#if WB_NVIDIA && __CUDA_ARCH__ >= 900
+#if WB_SM >= 900
 WB_DEVICE void release_next_launch() { asm volatile("griddepcontrol.launch_dependents;"); }
 WB_DEVICE void await_previous_launch() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 #else

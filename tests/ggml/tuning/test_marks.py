@@ -10,7 +10,7 @@ from workbench.errors import InputError
 from workbench.ggml.tuning import knobs
 from workbench.ggml.tuning.marks import Unconfinable, read_marks
 from workbench.ggml.tuning.sites import Change, Entry
-from workbench.ggml.tuning.sources import Sources
+from workbench.ggml.sources import Sources
 
 HEADERS = {name: FILES[f"{BACKEND}/{name}"] for name in ("common.cuh", "vendors/hip.h")}
 

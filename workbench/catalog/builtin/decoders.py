@@ -1,12 +1,11 @@
 """What a declaration must know of the device decoders in kernels/include/formats/, and their lookup tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
 from workbench import formats
-from workbench.binary import KernelCode
 from workbench.catalog.builtin.shape import ceil_div
 from workbench.catalog.kernel import Point
 from workbench.catalog.parameters import Parameter, Value
@@ -56,10 +55,6 @@ def headers(type: str) -> dict[str, str]:
 
 def defines(point: Point) -> dict[str, Value]:
     return {"FORMAT": f"{point.type}_straddling" if point.settings.get("decoder") == "straddle" else point.type}
-
-
-def compiled(point: Point, name: str, derived: Mapping[str, Value] | None = None) -> KernelCode:
-    return point.kernel(name, {**defines(point), **(derived or {})}, headers=headers(point.type))
 
 
 def decoding_rules(point: Point, lane_values: int) -> Iterator[str]:

@@ -38,7 +38,8 @@ def launch(point: Point, weights: np.ndarray, output: np.ndarray) -> Launch:
         output,
         *map(np.uint32, (point.m, point.k, weights.shape[-1], output.shape[-1])),
     ]
-    return Launch(decoders.compiled(point, "dequantize"), grid(point), point.threads, args, overlaps_previous=True)
+    code = point.kernel("dequantize", decoders.defines(point), headers=decoders.headers(point.type))
+    return Launch(code, grid(point), point.threads, args, overlaps_previous=True)
 
 
 def rounding_limit(point: Point) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from workbench.catalog.builtin import decoders, fitting, quantize, rules
 from workbench.catalog.builtin.shape import LLAMA_3_8B, ceil_div, shape_of
 from workbench.catalog.kernel import Axes, Kernel, Point, Settings
+from workbench.catalog.operation import Build
 from workbench.catalog.parameters import Parameter
 from workbench.devices import Device
 from workbench.devices.targets import WAVE_LANES
@@ -54,9 +55,14 @@ def constraints(point: Point) -> Iterator[str]:
     yield from rules.grid(point, grid(point))
 
 
-def product(point: Point, name: str, *args: np.ndarray | bytes) -> Launch:
+def build(point: Point) -> Build:
     derived = {"COLUMNS": columns(point.problem), "EXPERTS": isinstance(point.problem, MulMatId)}
-    code = decoders.compiled(point, name, derived)
+    defines = {**point.defines, **decoders.defines(point), **derived}
+    return Build(point.declaration.source, defines, decoders.headers(point.type), ())
+
+
+def product(point: Point, name: str, *args: np.ndarray | bytes) -> Launch:
+    code = point.kernel(name, build(point).defines, headers=decoders.headers(point.type))
     return Launch(code, grid(point), point.waves * WAVE_LANES, args, overlaps_previous=True)
 
 

@@ -82,14 +82,15 @@ def command(
     Mark a constant of your own with a comment after it: 8 /* tune: 2, 4, 8 */
     """
     from workbench.ggml.checkout import Checkout
+    from workbench.ggml.patches import patch_path
     from workbench.studies.tuning import knob_table, tune
-    from workbench.studies.tuning.result import patch_path
+    from workbench.studies.tuning.result import TITLE
 
     if list_:
         print_table(knob_table(checkout), format)
         return
     if out:
-        patch_path(Checkout.open(checkout).root, out)
+        patch_path(Checkout.open(checkout).root, out, TITLE)
     tuning = tune(
         checkout,
         split_commas(knob),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from workbench import devices
-from workbench.ggml.tuning.sources import Files, Function, NotFound, bare, functions, spliced
+from workbench.ggml.sources import Files, Function, NotFound, bare, functions, spliced
 
 WORDS = {"RDNA2": "RDNA2", "RDNA3": "RDNA3_0", "RDNA3.5": "RDNA3_5", "RDNA4": "RDNA4"}
 """As in ggml's macros, where a plain RDNA3 takes in RDNA3.5."""

@@ -8,10 +8,10 @@ from math import ceil
 from workbench import formats
 from workbench.binary import names
 from workbench.errors import InputError, unknown
+from workbench.ggml.sources import Files, NotFound, line_start
 from workbench.ggml.tuning import marks, workloads
 from workbench.ggml.tuning.marks import Constants, MacroOfType, Mark
 from workbench.ggml.tuning.sites import Entry, Expression, Returned, Rows, Site
-from workbench.ggml.tuning.sources import Files, NotFound, line_start
 from workbench.ggml.tuning.workloads import Workload
 from workbench.launch import Launch
 from workbench.ops import Problem

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from workbench.catalog.kernel import RESERVED_NAMES
 from workbench.errors import InputError
+from workbench.ggml.sources import Files, NotFound, bare, line_start, place, spliced
 from workbench.ggml.trees.tree import COMMENT_OR_LITERAL
 from workbench.ggml.tuning.branches import SUFFIXES, WORDS, on_device, on_host
 from workbench.ggml.tuning.sites import LITERAL, Change, Entry, Site, number, spelled_like
-from workbench.ggml.tuning.sources import Files, NotFound, bare, line_start, place, spliced
 from workbench.ops import FlashAttn, MulMat, MulMatId
 
 MARK = re.compile(

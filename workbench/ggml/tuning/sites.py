@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from workbench.ggml.tuning import branches
-from workbench.ggml.tuning.branches import SUFFIXES, device_branch, host_branch, on_device, on_host
-from workbench.ggml.tuning.sources import (
+from workbench.ggml.sources import (
     Files,
     Function,
     NotFound,
@@ -20,6 +18,8 @@ from workbench.ggml.tuning.sources import (
     place,
     spliced,
 )
+from workbench.ggml.tuning import branches
+from workbench.ggml.tuning.branches import SUFFIXES, device_branch, host_branch, on_device, on_host
 
 LITERAL = re.compile(r"(?<![\w.])(?:(0[xX][\da-fA-F]+|[1-9]\d*|0)[uUlL]*|true|false)(?![\w.])")
 

@@ -17,9 +17,9 @@ from workbench.errors import CompileError, InputError, MachineError
 from workbench.ggml.baselines.common import GGML_TOLERANCE
 from workbench.ggml.baselines.hosted import OPS, Declined, Hosted
 from workbench.ggml.build import Build, build
+from workbench.ggml.sources import Files, Sources
 from workbench.ggml.tuning.knobs import Knob
 from workbench.ggml.tuning.sites import Change, Entry, Site
-from workbench.ggml.tuning.sources import Files, Sources
 from workbench.launch import Launch
 from workbench.ops import MulMat, Problem
 

@@ -1,6 +1,5 @@
 """What tuning found: the patch with its evidence, and tables of everything that was tried."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,11 +10,10 @@ from textwrap import fill, shorten
 
 import pandas as pd
 
-from workbench.cache import digest
 from workbench.errors import InputError, WorkbenchError
+from workbench.ggml import patches
 from workbench.ggml.checkout import Checkout, git
 from workbench.ggml.tuning.knobs import AS_IS
-from workbench.paths import data_dir
 from workbench.presentation import throughput_table
 from workbench.presentation.caveats import model_caveats
 from workbench.presentation.text import to_markdown
@@ -131,16 +129,11 @@ class Tuning:
         """By default into the workbench's data folder, under a name that no other patch has."""
         if not self.diff:
             raise InputError("no setting gains, so there is no patch")
-        path = patch_path(
-            self.checkout, path or data_dir() / "patches" / f"{self.checkout.name}-{digest(self.patch)[:8]}.patch"
-        )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(self.patch.encode(errors="surrogateescape"))
-        return path
+        return patches.save(self.checkout, self.patch, path)
 
     def command(self, path: Path) -> str:
         """That applies the patch in a file."""
-        return shlex.join(["git", "-C", str(self.checkout), "apply", str(path.absolute())])
+        return patches.command(self.checkout, path)
 
     @contextmanager
     def applied(self) -> Iterator[Path]:
@@ -165,16 +158,6 @@ class Tuning:
 
 def _compilers(contests: Sequence[Contest]) -> list[str]:
     return sorted({after["compiler"] for contest in contests for _, _, after in contest.evidence})
-
-
-def patch_path(checkout: Path, path: str | Path) -> Path:
-    """Refused if it lies in the checkout, or holds anything but an earlier patch."""
-    path = Path(path).expanduser()
-    if path.resolve().is_relative_to(checkout):
-        raise InputError(f"{path} lies in the checkout, which is never written to: give --out a file outside it")
-    if path.is_dir() or (path.is_file() and path.stat().st_size and not path.read_bytes().startswith(TITLE.encode())):
-        raise InputError(f"{path} is no patch from an earlier run, and is left as it is")
-    return path
 
 
 def _rows(contest: Contest) -> Iterator[Row]:

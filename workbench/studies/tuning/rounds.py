@@ -12,11 +12,11 @@ from workbench import devices, formats, ops
 from workbench.devices import Device
 from workbench.errors import InputError
 from workbench.ggml.checkout import Checkout
+from workbench.ggml.sources import NotFound, Sources
 from workbench.ggml.tuning import knobs as catalog
 from workbench.ggml.tuning import marks
 from workbench.ggml.tuning.knobs import AS_IS, Knob
 from workbench.ggml.tuning.sites import Entry
-from workbench.ggml.tuning.sources import NotFound, Sources
 from workbench.ggml.tuning.trials import Choice, Trials, Variant, unchanged
 from workbench.launch import Launch
 from workbench.ops import FlashAttn, MulMat, MulMatId, Problem

@@ -1,15 +1,14 @@
 """The back end's files as text, just enough C++ to find a place in them, and the patch that their edits make."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from workbench.cache import digest
 from workbench.errors import InputError
+from workbench.ggml import patches
 from workbench.ggml.checkout import Checkout
 from workbench.ggml.trees.tree import COMMENT_OR_LITERAL, Tree
 
@@ -17,7 +16,6 @@ Files = dict[str, str]
 """Text by its path below src/ggml-cuda, with LF for every line's end."""
 
 CLOSERS = {"(": ")", "{": "}"}
-CONTEXT_LINES = 3
 
 
 class NotFound(InputError):
@@ -35,11 +33,7 @@ class Sources:
         root = Checkout.open(checkout).root
         backend = Tree.find(root).backend
         paths = (path for path in sorted(backend.rglob("*")) if path.suffix in (".cu", ".cuh", ".h") and path.is_file())
-        saved = {str(path.relative_to(backend)): path.read_bytes().decode(errors="surrogateescape") for path in paths}
-        if wide := [name for name, text in saved.items() if "\0" in text]:
-            raise InputError(f"{backend / wide[0]} holds zero bytes, as UTF-16 does: save it as UTF-8")
-        if unbroken := [name for name, text in saved.items() if "\r" in text and "\n" not in text]:
-            raise InputError(f"{backend / unbroken[0]} ends its lines with CR, which git cannot patch: use LF or CRLF")
+        saved = {str(path.relative_to(backend)): patches.read_saved(path) for path in paths}
         return cls(root, backend.relative_to(root), saved)
 
     @cached_property
@@ -48,7 +42,7 @@ class Sources:
 
     @cached_property
     def files(self) -> Files:
-        return {name: text.replace("\r\n", "\n") for name, text in self.saved.items()}
+        return {name: patches.with_lf(text) for name, text in self.saved.items()}
 
     def edits(self, files: Files) -> dict[str, str]:
         """As `build` takes them."""
@@ -57,25 +51,11 @@ class Sources:
         }
 
     def diff(self, files: Files) -> str:
-        """With no `diff --git` lines: git would silently skip those in a checkout that lies inside another."""
-        return "".join(line for name in self._changed(files) for line in self._diff(name, files[name]))
+        changed = self._changed(files)
+        return "".join(patches.diff(self.backend / name, self.saved[name], files[name]) for name in changed)
 
     def _changed(self, files: Files) -> list[str]:
         return [name for name, text in files.items() if text != self.files[name]]
-
-    def _diff(self, name: str, text: str) -> Iterator[str]:
-        saved, old, new = (re.findall(r".*\n|.+", each) for each in (self.saved[name], self.files[name], text))
-        end = "\r\n" if saved[0].endswith("\r\n") else "\n"
-        yield f"--- a/{self.backend / name}\n+++ b/{self.backend / name}\n"
-        for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES):
-            (_, start, _, new_start, _), (_, _, stop, _, new_stop) = hunk[0], hunk[-1]
-            yield f"@@ -{start + 1},{stop - start} +{new_start + 1},{new_stop - new_start} @@\n"
-            for kind, first, last, new_first, new_last in hunk:
-                lines = [("-" if kind != "equal" else " ") + line for line in saved[first:last]]
-                lines += ["+" + line.replace("\n", end) for line in new[new_first:new_last] if kind != "equal"]
-                yield from (
-                    line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
-                )
 
 
 @lru_cache(maxsize=64)
