@@ -107,13 +107,13 @@ struct Instance {
 };
 
 // One line of the dispatch table: the instances for weights of about m by k. A null one leaves the product to ggml.
-constexpr int64_t most_tokens[] = {1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 48, 64, 128, 256, INT64_MAX};
 struct Row {
     Chip chip;
     int type, m, k;
-    int sparsity;  // all experts over those that a token uses, or 0 if there are none
-    const Instance* instances[sizeof(most_tokens) / sizeof(*most_tokens)];
+    int sparsity;                   // all experts over those that a token uses, or 0 if there are none
+    const Instance* instances[16];  // for each of most_tokens
 };
+extern const int64_t most_tokens[];
 extern const Row table[];
 extern const int table_rows;
 

@@ -3,7 +3,7 @@
 #include "mmq.hip"
 #endif
 
-WB_GLOBAL_RESIDENT(WAVES * wave_size, RESIDENT) void mul_mat(Arguments a) {
+WB_GLOBAL_RESIDENT(WAVES* wave_size, RESIDENT) void mul_mat(Arguments a) {
 #if !WB_IS_COMPILED
     __builtin_trap();
 #elif EXPERTS

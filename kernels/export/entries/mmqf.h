@@ -1,4 +1,5 @@
-// The entry points of one instance of mmqf.hip, which only NVIDIA's table uses. Included in its namespace, once for each.
+// The entry points of one instance of mmqf.hip, which only NVIDIA's table uses. Included in its namespace, once for
+// each.
 #include "mmqf.hip"
 
 WB_GLOBAL(tiling_threads) void convert(Arguments a) {

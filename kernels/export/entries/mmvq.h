@@ -3,7 +3,7 @@
 #include "mmvq.hip"
 #endif
 
-WB_GLOBAL_RESIDENT(WAVES * wave_size, RESIDENT) void mul_mat(Arguments a) {
+WB_GLOBAL_RESIDENT(WAVES* wave_size, RESIDENT) void mul_mat(Arguments a) {
 #if WB_IS_COMPILED
     const auto write = [&](f32* at, f32 sum) { *at = a.ending(sum, at - a.output); };
 #if EXPERTS

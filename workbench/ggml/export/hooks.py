@@ -48,7 +48,7 @@ def fusion_header(common: str) -> str:
     members = dict(_members(common))
     others = [name for name in members if name not in COMPUTED | HARMLESS]
     # Only a pointer shows whether it is in use.
-    if not members.keys() >= COMPUTED or not all(members[name] for name in others):
+    if not members.keys() >= COMPUTED or not all(name and members[name] for name in others):
         return f"{MARK} Fused products stay with ggml.\n#define WB_GGML_FUSES 0\n"
     test = " || ".join(f"fusion.{name}" for name in others) or "false"
     return (
@@ -60,9 +60,9 @@ def fusion_header(common: str) -> str:
 
 
 def _members(common: str) -> Iterator[tuple[str, bool]]:
-    """Each with whether it is a pointer."""
+    """Each with whether it is one plain pointer."""
     code = bare(common)
     if struct := re.search(rf"struct {FUSION}\s*{{", code):
         for member in code[struct.end() : closing(code, struct.end() - 1)].split(";")[:-1]:
             declared = re.split(r"[={]", member)[0]
-            yield re.findall(r"\w+", declared)[-1], "*" in declared
+            yield re.findall(r"\w*\s*$", declared)[0].strip(), "*" in declared and "," not in member

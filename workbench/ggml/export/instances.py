@@ -83,8 +83,8 @@ class Instances:
         for known in self._files.values():
             yield from (f"namespace {each.name} {{ extern const Instance instance; }}" for each in known.values())
         yield "\n#define _(name) &name::instance"
-        yield "// chip, type, m, k, sparsity, and an instance for each of most_tokens"
-        yield f"static_assert(sizeof(most_tokens) == {len(BATCHES)} * sizeof(*most_tokens));"
+        yield f"const int64_t most_tokens[] = {{{', '.join(map(str, BATCHES[:-1]))}, INT64_MAX}};"
+        yield "// chip, type, m, k, sparsity, and an instance for each of those"
         yield "const Row table[] = {"
         for row, names in self._lines:
             key = f"Chip::{CHIPS[row.card.generation]}, GGML_TYPE_{row.type.upper()}, {row.shape.m}, {row.shape.k}"
