@@ -2,6 +2,7 @@
 
 import json
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from workbench import devices, virtual
 from workbench.emulator import AddressSpace
 from workbench.virtual import marks
 from workbench.virtual.ledger import ON_THE_HOST
+from workbench.virtual.memory import Memory
 
 SCRIPTS = Path(__file__).with_name("scripts.py")
 
@@ -88,3 +90,11 @@ def test_marks_that_share_their_pages_still_change_apart(monkeypatch):
     assert Path("/proc/self/maps").read_text().count("memfd:ones") == 2
     filled[marks.PIECE] = 0
     assert np.flatnonzero(filled == 0).tolist() == [*range(5), marks.PIECE, len(filled) - 1]
+
+
+def test_a_freed_block_keeps_no_bytes_for_whoever_remembers_it():
+    memory = Memory(host=None, capacity=1 << 20)
+    block = memory.allocate(4096, "device", "hipMalloc")
+    data = weakref.ref(block.allocation.data)
+    memory.release(block)
+    assert data() is None

@@ -120,6 +120,7 @@ class Memory:
         allocation = block.allocation
         del self.blocks[allocation.region]
         self.space.free(allocation)
+        block.allocation = self.space.allocations[allocation.region]  # a remembered launch must not keep the bytes
         self.used -= allocation.size * (block.kind == "device")
         block.note_change()
         if block.kind in SHARED:
