@@ -28,7 +28,7 @@ FILES = {
     "../ggml-hip/CMakeLists.txt": "project(hip)",
     "CMakeLists.txt": "project(cuda)\n",
     "common.cuh": FUSION,
-    "mmvq.cu": f'#include "mmvq.cuh"\nvoid ggml_cuda_mul_mat_vec_q(\n    {OPERANDS}, args * fusion) {{\n    go();\n}}\n',
+    "mmvq.cu": f'#include "mmvq.cuh"\nvoid ggml_cuda_mul_mat_vec_q(\n{OPERANDS}, args * fusion) {{\n    go();\n}}\n',
     "mmq.cu": f'#include "mmq.cuh"\n\nvoid ggml_cuda_mul_mat_q({OPERANDS}) {{\n    go();\n}}\n',
 }
 SMALL = ("--model", "llama-3.2-1b", "-t", "rdna4")
@@ -147,11 +147,11 @@ def built(peer, tmp_path_factory):
 
 def test_ggmls_own_tests_pass_on_our_kernels(built):
     cases = r"type_a=q4_0,type_b=f32,(m=16,n=[19],k=256,|n_mats=4,n_used=2,b=.,m=512,n=(1|17),)|^type=q4_0,glu_op=[12],"
-    program = (built.program("test-backend-ops"), "-o", "MUL_MAT,MUL_MAT_ID,MUL_MAT_VEC_FUSION", "-p", cases)
+    program = (built.program("test-backend-ops"), "-o", "MUL_MAT,MUL_MAT_ID,MUL_MAT_FUSION", "-p", cases)
     command = [sys.executable, "-m", "workbench", "run", "--target", "gfx1201", "--", *program]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert set(re.findall(r"(\w+)\(type.*OK", done.stdout)) == {"MUL_MAT", "MUL_MAT_ID", "MUL_MAT_VEC_FUSION"}
+    assert set(re.findall(r"(\w+)\(type.*OK", done.stdout)) == {"MUL_MAT", "MUL_MAT_ID", "MUL_MAT_FUSION"}
     assert all(name in done.stderr for name in ("wb::mmvq_q4_0", "wb::mmq_q4_0", "wb::experts::route"))
 
 

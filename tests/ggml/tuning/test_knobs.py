@@ -8,10 +8,10 @@ import pytest
 
 from workbench import devices
 from workbench.ggml import trees
+from workbench.ggml.sources import Sources
 from workbench.ggml.tuning import knobs
 from workbench.ggml.tuning.marks import MacroOfType
 from workbench.ggml.tuning.sites import Change, Entry, Rows
-from workbench.ggml.sources import Sources
 from workbench.ops import MulMat
 
 FORMS = [f"attention_{form}_{name}" for form in ("tile", "mma") for name in ("threads", "occupancy", "keys")]

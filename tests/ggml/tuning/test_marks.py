@@ -7,10 +7,10 @@ import pytest
 from tests.ggml.build.small_tree import BACKEND
 from tests.ggml.tuning.small_ggml import FILES, small_ggml
 from workbench.errors import InputError
+from workbench.ggml.sources import Sources
 from workbench.ggml.tuning import knobs
 from workbench.ggml.tuning.marks import Unconfinable, read_marks
 from workbench.ggml.tuning.sites import Change, Entry
-from workbench.ggml.sources import Sources
 
 HEADERS = {name: FILES[f"{BACKEND}/{name}"] for name in ("common.cuh", "vendors/hip.h")}
 

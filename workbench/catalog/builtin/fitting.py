@@ -13,7 +13,7 @@ from workbench.catalog.operation import Build
 from workbench.catalog.parameters import Value
 from workbench.catalog.tuned import Tuned
 from workbench.devices import Device, Target
-from workbench.ops import Problem
+from workbench.ops import MulMatId, Problem
 
 FULL_WORKGROUPS_PER_CU = 16
 TUNED_NVIDIA_TARGET = "sm_90"
@@ -38,8 +38,11 @@ def useful_split(split_k: int, tiles: int, steps: int, device: Device) -> int:
 
 
 def tile_count(settings: Settings, problem: Problem) -> int:
-    tiles = ceil_div(problem.m, int(settings["tile_m"])) * ceil_div(problem.n, int(settings["tile_n"]))
-    return tiles * getattr(problem, "batches", 1) * getattr(problem, "n_used", 1)
+    columns = ceil_div(problem.n, int(settings["tile_n"])) * getattr(problem, "batches", 1)
+    if isinstance(problem, MulMatId):  # each expert that a token is likely to choose has a tile of its own
+        in_use = problem.n_mats * (1 - (1 - problem.n_used / problem.n_mats) ** problem.n)
+        columns = max(columns * problem.n_used, round(in_use))
+    return ceil_div(problem.m, int(settings["tile_m"])) * columns
 
 
 def with_useful_split(settings: Settings, problem: Problem, device: Device) -> Settings:

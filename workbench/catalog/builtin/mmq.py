@@ -20,6 +20,9 @@ from workbench.paths import KERNELS as SOURCES
 TUNED = fitting.tuned("mmq")
 SWIZZLES = ("none", "b3m4s3", "b3m4s4", "b2m4s3", "b3m3s3")  # offsets count bytes, so m=4 keeps 16-byte loads whole
 WIDEST_EXPERT_TILE = 64  # every expert ends in a ragged tile, and a wider one wastes more
+# On NVIDIA, for an expert with up to 8 tokens and with more. Measured on an H100.
+FEW_TOKENS: Settings = {"tile_m": 64, "tile_n": 8, "tile_k": 256, "waves": 4, "split_k": 1, "vdr": 16}
+MANY_TOKENS: Settings = {"tile_m": 128, "tile_n": 32, "tile_k": 128, "waves": 4, "split_k": 1, "vdr": 8}
 
 
 def fragment(point: Point) -> tuple[int, int]:
@@ -111,7 +114,10 @@ def defaults(problem: Problem, device: Device) -> Settings:
     n = problem.n
     if isinstance(problem, MulMatId):
         n = min(n, WIDEST_EXPERT_TILE, ceil_div(3 * n * problem.n_used, 2 * problem.n_mats))
-    tuned = fitting.with_useful_split(TUNED(replace(problem, n=n), device), problem, device)
+    tuned = TUNED(replace(problem, n=n), device)
+    if isinstance(problem, MulMatId) and not device.target.is_amd:
+        tuned = {**tuned, **(FEW_TOKENS if n <= 8 else MANY_TOKENS)}
+    tuned = fitting.with_useful_split(tuned, problem, device)
     return {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
 
 

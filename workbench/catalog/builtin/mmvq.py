@@ -90,6 +90,10 @@ def defaults(problem: Problem, device: Device) -> Settings:
         split_k //= 2
     while vdr > 8 and problem.k < WAVE_LANES * 4 * vdr:
         vdr //= 2
+    if isinstance(problem, MulMatId):
+        # A wave waits for its expert's number before it can load anything, and must have enough to load after that.
+        rows = max(int(tuned["rows"]), 2)
+        tuned = {**tuned, "rows": rows, "prefetch": 0}
     return {**tuned, "vdr": vdr, "split_k": split_k}
 
 

@@ -16,13 +16,6 @@ H100 = Device("H100", devices.nvidia_target("sm_90"), 132, 1980, 3352, 50, 0)
 BATCHES = (1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 48, 64, 128, 256, 512)
 USUAL_MODELS = ("llama-3.2-1b", "llama-3-8b", "llama-3-70b", "qwen3-30b-a3b", "gpt-oss-20b")
 KERNELS = ("mmvq", "mmq", "mmqf")
-# By whether the chip is AMD's and whether there are experts: each kernel, and the most tokens that it takes.
-HANDOVERS = {
-    (True, False): {"mmvq": 8, "mmq": BATCHES[-1]},
-    (True, True): {"mmvq_ids": 8, "mmq_ids": BATCHES[-1]},
-    (False, False): {"mmvq": 3, "mmqf": BATCHES[-1]},
-    (False, True): {"mmvq_ids": 8, "mmq_ids": BATCHES[-1]},
-}
 Winners = Mapping[str, Sequence[TableRow]]
 
 
@@ -77,10 +70,17 @@ def rows(cards: Sequence[Device], types: Sequence[str], shapes: Sequence[Shape],
                 yield Row(card, type, shape, tuple(_point(card, type, shape, n, winners) for n in BATCHES))
 
 
+def kernel_for(card: Device, has_experts: bool, n: int) -> str:
+    """On an H100 these were measured. On RDNA, no other kernel is modelled faster by more than a tie for most types."""
+    if has_experts:
+        return "mmvq_ids" if n <= 8 else "mmq_ids"
+    if card.target.is_amd:
+        return "mmvq" if n <= 8 else "mmq"
+    return "mmvq" if n <= 3 else "mmqf"
+
+
 def _point(card: Device, type: str, shape: Shape, n: int, winners: Winners) -> Point | None:
-    handovers = HANDOVERS[card.target.is_amd, bool(shape.experts)]
-    if not (name := next((name for name, most in handovers.items() if n <= most), None)):
-        return None
+    name = kernel_for(card, bool(shape.experts), n)
     kernel, table = catalog.builtin_kernels()[name], name.removesuffix("_ids")
     experts = {"n_mats": shape.experts, "n_used": shape.experts_used} if shape.experts else {}
     problem = kernel.problem(type, m=shape.m, n=n, k=shape.k, **experts)
