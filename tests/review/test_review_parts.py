@@ -160,3 +160,21 @@ def test_a_batch_size_that_stops_the_host_is_run_however_many_others_changed():
     old, new = (trials.Trial("ok", launches=[trials.Launched(name)]) for name in "ab")
     changed = {MulMat("q4_0", 64, n, 32): (old, trials.Trial("fault") if n == 14 else new) for n in range(8, 16)}
     assert [each.n for each in shapes.worth_timing(changed)] == [8, 9, 10, 11, 14]
+
+
+def test_the_chosen_tests_cover_each_option_and_each_two_together():
+    def case(n, bs, bias, gate):
+        return f"MUL_MAT_FUSION(type=q8_0,m=16,n={n},bs={bs},with_bias={bias},with_gate={gate})"
+
+    plain, batched, both = case(1, "[1,1]", 0, 0), case(1, "[2,3]", 0, 0), case(2, "[1,1]", 1, 1)
+    alone = [case(1, "[1,1]", 1, 0), case(1, "[1,1]", 0, 1)]
+    only_larger = case(9, "[1,1]", 0, 0)
+    assert cases.covering([plain, *alone, batched, both, only_larger]) == [plain, *alone, batched, both]
+
+
+@pytest.mark.parametrize("header", ["src/ggml-backend-impl.h", "include/ggml-cuda.h"])
+def test_any_header_that_the_back_end_includes_starts_a_review(peer, tmp_path, header):
+    base = Tree.find(peer("ggml") / "current")
+    tree = Tree.find(shutil.copytree(base.root, tmp_path / "ggml"))
+    (path := tree.root / header).write_text(path.read_text() + "syntax error\n")
+    assert reach_of(base, tree).edited == [header]

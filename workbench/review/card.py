@@ -113,18 +113,21 @@ class CardReview:
         return [self._test_row(case, old.get(case, ABSENT), trial) for case, trial in new.items()]
 
     def _choose_tests(self) -> list[str]:
-        """For each kernel and workgroup the smallest case, the largest and one between. One, if only a suspect."""
-        groups = defaultdict(list)
+        """For each kernel and workgroup the smallest case, the largest and one between, or one if only a suspect.
+
+        For each op and family of kernels, enough further ones to cover the options.
+        """
+        groups, families = defaultdict(list), defaultdict(list)
         for case in sorted(self.tests, key=cases.work):
             pair = self.tests[case]
             launches = [(each.symbol, each.block) for each in self._blamed(pair)]
             for key in launches if pair[1].status != "fault" and launches else [pair[1].status]:
                 groups[key, self._differs(pair)].append(case)
-        chosen = {
-            case
-            for (_, differs), group in groups.items()
-            for case in (cases.spread(group, TESTS_OF_A_KERNEL) if differs else group[-1:])
-        }
+            kernels = frozenset(names.family(each.name) for each in pair[1].launches)
+            families[cases.op_of(case), kernels].append(case)
+        chosen = {case for family in families.values() for case in cases.covering(family)}
+        for (_, differs), group in groups.items():
+            chosen.update(cases.spread(group, TESTS_OF_A_KERNEL) if differs else group[-1:])
         return [case for case in self.tests if case in chosen]
 
     def _compile(self, trials: Iterable[Trial]) -> None:

@@ -3,10 +3,12 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
+from itertools import combinations
 from math import prod
 from pathlib import Path
+from typing import Any
 
 from workbench.cache import cached_bytes, digest
 from workbench.devices import Device
@@ -21,6 +23,7 @@ PROGRAM = "test-backend-ops"
 MOST_VALUES, MOST_WORK = 1 << 20, 1 << 27
 FEWEST_CASES_OF_AN_OP, MOST_CASES_OF_AN_OP = 4, 100
 NO_SIZES = ("hsv", "per", "permute", "prec", "k_v")
+SHAPE = ("m", "n", "k", "kv", "nb", "hsk", "hsv", "ne", "ne_a", "type", "type_a")  # the other parameters are options
 QUANTIZED = re.compile(r"i?q\d|[mn][xv]fp")
 
 
@@ -66,6 +69,8 @@ def types_of(case: str) -> tuple[str, ...]:
 def columns(case: str) -> Row:
     given = split_parameters(case)
     sizes = {name: given.get(name, given.get(other, "")) for name, other in (("m", "kv"), ("n", "nb"), ("k", "hsk"))}
+    if "glu_op" in given:  # a fused product's test calls its tokens m
+        sizes["m"], sizes["n"] = sizes["n"], sizes["m"]
     row = {"op": op_of(case), "type": next(iter(types_of(case)), None), "case": case}
     return row | {name: int(size) for name, size in sizes.items() if size.isdecimal()}
 
@@ -100,14 +105,37 @@ def candidates(cases: Sequence[str], ops: Collection[str], types: Collection[str
 
 
 def _varied(cases: list[str]) -> list[str]:
-    """Each value of each parameter with each type, and then an even spread."""
+    """Each value of each parameter with each type, what `covering` takes, and then an even spread."""
+    values = _with_something_new(
+        cases, lambda case: {(types_of(case), each) for each in split_parameters(case).items()}
+    )
+    chosen = list(dict.fromkeys([*values, *covering(cases)]))
+    return [*chosen, *spread(cases, MOST_CASES_OF_AN_OP - len(chosen))]
+
+
+def covering(cases: Sequence[str]) -> list[str]:
+    """Of one op's cases, the first with each value of each option, and with each two options usual or not.
+
+    A wrong stride shows only in a batch, and a fused bias that is lost may show only beside a gate.
+    """
+    usual = split_parameters(cases[0]) if cases else {}
+
+    def features(case: str) -> set[object]:
+        options = {name: value for name, value in split_parameters(case).items() if name not in SHAPE}
+        states = [(name, value == usual.get(name)) for name, value in options.items()]
+        return {*options.items(), *combinations(states, 2)}
+
+    return _with_something_new(cases, features)
+
+
+def _with_something_new(cases: Iterable[str], features: Callable[[str], set[Any]]) -> list[str]:
     seen: set[object] = set()
     chosen = []
     for case in cases:
-        if new := {(types_of(case), each) for each in split_parameters(case).items()} - seen:
+        if new := features(case) - seen:
             seen |= new
             chosen.append(case)
-    return [*chosen, *spread(cases, MOST_CASES_OF_AN_OP - len(chosen))]
+    return chosen
 
 
 def spread(items: Sequence[str], count: int) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from workbench import devices
+from workbench import devices, formats
 from workbench.devices import Device, DeviceName
 from workbench.errors import CompileError, InputError
 from workbench.ggml.build import build
@@ -47,6 +47,7 @@ class Review:
     """Both are empty for all."""
     model: str = ""
     depth: int = 0
+    model_types: Sequence[str] = ()
     compiler: str = ""
     rows: pd.DataFrame = field(default_factory=pd.DataFrame)
     changed: dict[str, list[str]] = field(default_factory=dict)
@@ -79,12 +80,15 @@ def review(
     if others := [card for card in cards if not card.target.is_amd]:
         raise InputError(f"a review is of the HIP back end, and {others[0]} is no Radeon")
     old, new = base_of(checkout, base), Checkout.open(checkout)
-    steps = [] if model is None else model_steps(model, depth=depth)
+    types = [types] if isinstance(types, str) else list(types)
+    only_type = formats.get(types[0]).name if model and len(types) == 1 and types[0].casefold() != "all" else None
+    steps = [] if model is None else model_steps(model, only_type, depth)
     with old.tree() as old_tree, new.tree() as tree:
         reach = reach_of(old_tree, tree)
         scope = _scope(tree, reach, ops, types)
         wider = _with_model(scope, steps, old_tree)
     result = Review(old.commit(), new.commit(), cards, reach.edited, scope.ops, scope.types, str(model or ""), depth)
+    result.model_types = list(dict.fromkeys(step.problem.type for step in steps if step.name != "attention"))
     if not reach.edited:
         return _finished(result, {card: [UNCHANGED] for card in cards})
 

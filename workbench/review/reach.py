@@ -16,9 +16,8 @@ from workbench.ggml.trees.tree import BACKEND, Tree, read
 from workbench.review.definitions import ACTIVATIONS, FLOATS, WORD, Definition, Types, definitions
 
 DISPATCH = "ggml-cuda.cu"
-SOURCES = (f"{BACKEND}/**/*.cu", f"{BACKEND}/**/*.cuh", f"{BACKEND}/**/*.h")
-SHARED_HEADERS = ("include/ggml.h", "src/ggml-common.h", "src/ggml-impl.h")
-BUILD_RULES = ("src/ggml-hip/CMakeLists.txt",)
+SOURCES = tuple(f"{BACKEND}/**/*.{suffix}" for suffix in ("cu", "cuh", "h", "hip"))
+BUILD_RULES = ("src/ggml-hip/CMakeLists.txt", f"{BACKEND}/**/*.cmake")
 PRODUCTS = ("MUL_MAT", "MUL_MAT_ID")
 
 
@@ -39,12 +38,12 @@ class Reach:
 
 def reach_of(base: Tree, new: Tree) -> Reach:
     old_texts, new_texts = _texts(base), _texts(new)
-    parsed = {name: list(definitions(name, text)) for name, text in new_texts.items() if name not in BUILD_RULES}
+    parsed = {name: list(definitions(name, text)) for name, text in new_texts.items() if not _is_build_rule(name)}
     reach, pending = Reach([]), list[tuple[Definition, Types]]()
     for name in sorted(old_texts | new_texts):
         if old_texts.get(name) == new_texts.get(name):
             continue
-        if name in BUILD_RULES:
+        if _is_build_rule(name):
             reach.any_op = reach.any_type = reach.any_kernel = True
         elif changes := list(_changes(list(definitions(name, old_texts.get(name, ""))), parsed.get(name, []))):
             pending += changes
@@ -64,8 +63,14 @@ def every_type(tree: Tree) -> set[str]:
 
 
 def _texts(tree: Tree) -> dict[str, str]:
-    paths = (path for pattern in (*SOURCES, *SHARED_HEADERS, *BUILD_RULES) for path in tree.root.glob(pattern))
-    return {str(path.relative_to(tree.root)): read(path).text for path in paths if path.is_file()}
+    """The back end's own files, and those of ggml's that they include."""
+    paths = {path for pattern in (*SOURCES, *BUILD_RULES) for path in tree.root.glob(pattern) if path.is_file()}
+    paths |= {each for each in tree.dependencies(*paths) if each.is_relative_to(tree.root)}
+    return {str(path.relative_to(tree.root)): read(path).text for path in paths}
+
+
+def _is_build_rule(name: str) -> bool:
+    return name.endswith(("CMakeLists.txt", ".cmake"))
 
 
 def _changes(old: list[Definition], new: list[Definition]) -> Iterator[tuple[Definition, Types]]:

@@ -54,8 +54,9 @@ def _of_card(review: Review, device: str) -> str:
 
 def facts(review: Review) -> dict[str, str]:
     scope = f"{', '.join(review.ops) or 'every op'} with {', '.join(_types(review)) or 'every type'}"
+    model = review.model and f"{review.model}, in {', '.join(review.model_types)}"
     found = {"Base": review.base_commit, "Edit": review.commit, "Compiler": review.compiler}
-    found |= {"Reviewed": scope if review.edited else "", "Model": review.model}
+    found |= {"Reviewed": scope if review.edited else "", "Model": model}
     return {name: value for name, value in found.items() if value}
 
 
@@ -71,7 +72,9 @@ def main_rows(review: Review) -> pd.DataFrame:
         odd = rows[(rows["source"] != "kernel") & ~rows["status"].isin(["ok", "unchecked"])]
         odd = odd[odd["source"] != "shape"].sort_values("verdict", kind="stable").head(MOST_FAILURES_OF_A_CARD)
         timed = rows[(rows["source"] == "shape") | rows["speedup"].notna()]
-        chosen += [odd, timed] if len(odd) + len(timed) else [rows.head(MOST_FAILURES_OF_A_CARD)]
+        is_alike = [rows[f"base_{name}"] == rows[name] for name in ("kernel", "threads", "grid")]
+        moved_first = rows.loc[sum(is_alike).sort_values(kind="stable").index]
+        chosen += [odd, timed] if len(odd) + len(timed) else [moved_first.head(MOST_FAILURES_OF_A_CARD)]
     rows = pd.concat(chosen)
     urgency = (rows["verdict"] != "broken").astype(int) + rows["verdict"].isin(["tie", "unchanged"])
     return rows[urgency.rank(method="first") <= MOST_ROWS]
@@ -133,6 +136,8 @@ def caveats(review: Review) -> list[str]:
         by_name = {card.name: card for card in review.cards}
         errors = {timing.caveat(_series(row.kernel), by_name[row.device]) for row in timed.itertuples()}
         said.append(f"Times are simulated, not measured, and tie within {timing.TIE:.0%}: {'; '.join(sorted(errors))}.")
+    if review.model and review.edited and not (rows["source"] == "shape").any():
+        said.append("No layer of the model reaches the edit. `--type T` gives all its matrices that type.")
     if (rows["checked"] == "whole").any():
         said.append("ok: the row's new kernels ran whole in an emulator, on this or a smaller shape, and were right.")
     if (rows["verdict"] == "not timed").any():

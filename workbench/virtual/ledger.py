@@ -73,7 +73,7 @@ class Ledger:
 
     @property
     def launches(self) -> int:
-        return sum(entry.launches for entry in self._entries.values())
+        return sum(entry.launches for entry in self._entries.values() if entry.row["grid"])
 
     @property
     def time_us(self) -> float:

@@ -92,3 +92,9 @@ def test_a_hand_overs_present_value_is_where_the_kernels_change(kernels, present
     }
     served = [(MulMat("f16", 64, n, 64), launches[kind]) for n, kind in enumerate(kernels, 2)]
     assert knob.present({}, Entry("RDNA3"), served) == present
+
+
+def test_knobs_that_move_together_come_together_and_a_plain_return_is_the_present_value(peer):
+    files = Sources.read(peer("ggml") / "current").files
+    assert [each.name for each in knobs.chosen(files, ["mmq_tile_m"], {})[0]] == ["mmq_threads", "mmq_tile_m"]
+    assert knobs.ready(files)["mmf_padding"].present(files, Entry("RDNA3", ()), []) == 4

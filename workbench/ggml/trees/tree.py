@@ -64,9 +64,9 @@ class Tree:
         """Every file that ggml's own build compiles."""
         return sorted(self.backend.rglob("*.cu"))
 
-    def dependencies(self, file: Path) -> list[Path]:
-        """`file` and the tree's files that it can include, whichever way its conditionals go."""
-        found, pending = {file}, [file]
+    def dependencies(self, *files: Path) -> list[Path]:
+        """`files` and the tree's files that they can include, whichever way their conditionals go."""
+        found, pending = set(files), list(files)
         while pending:
             current = pending.pop()
             for name in read(current).includes:

@@ -244,6 +244,8 @@ def chosen(
         if not (meant := set(own) if word == "marks" else meant):
             raise unknown("knob", word, [*every, *(name.partition("_")[0] for name in every), "marks", "all"])
         picked |= meant
+    pairs = [{name, each.moves_with} for name, each in every.items() if isinstance(each, Knob) and each.moves_with]
+    picked = picked.union(*(pair for pair in pairs if pair & picked))
     found = {name: each for name, each in every.items() if name in picked}
     knobs = [
         replace(each, values=given.get(name, each.values)) for name, each in found.items() if isinstance(each, Knob)

@@ -21,6 +21,7 @@ from workbench.ggml.sources import (
 from workbench.ggml.tuning import branches
 from workbench.ggml.tuning.branches import SUFFIXES, device_branch, host_branch, on_device, on_host
 
+FOR_ALL_BUT_CDNA = re.compile(r"{\s*if \(GGML_CUDA_CC_IS_CDNA\(cc\)\) {[^{}]*}\s*(?:else\s*{)?\s*return (\w+);[\s}]*")
 LITERAL = re.compile(r"(?<![\w.])(?:(0[xX][\da-fA-F]+|[1-9]\d*|0)[uUlL]*|true|false)(?![\w.])")
 
 
@@ -100,6 +101,11 @@ class Returned(Site):
         if missing := [key for key in re.findall(r"\b(\w+) <=", self.statement) if key not in first.parameters]:
             raise NotFound(f"{self.names[0]} in {self.file} takes no {missing[0]}")
         return place(self.file, files[self.file], first.start), keys
+
+    def value(self, files: Files, field: str, entry: Entry) -> int | None:
+        function = self._overloads(files, self.names[0])[0]
+        stated = FOR_ALL_BUT_CDNA.fullmatch(bare(files[self.file])[function.opening : function.end])
+        return number(stated[1]) if stated and self.statement == "return {};" else None
 
     def change(self, files: Files, changes: Sequence[Change]) -> None:
         for entry, _, value in reversed(changes):

@@ -195,6 +195,11 @@ def _outcome(contest: Contest) -> str:
         if point.settings == contest.trials.present and row["status"] != "ok":
             return f"kept. As it is, {point.problem} is {row['status']}: {row['reason']}"
     rivals = [row for point, row in contest.results if point.settings != contest.trials.present]
+    tried = {tuple(point.settings.values()) for point, _ in contest.results}
+    if contest.budget and len(tried) >= contest.budget:
+        return (
+            f"kept. None of the {len(tried)} settings that --budget allowed gains clearly: a larger one may try others"
+        )
     if not any(row["status"] == "ok" for row in rivals):
         return f"kept. No other value of {knobs} {'passes' if rivals else 'was given'}"
     distinct = {

@@ -100,10 +100,8 @@ def tune(
     contests, notes = [], [f"{name} is not found in this version: {why}" for name, why in missing.items()]
     for each in rounds:
         held = each.contests(standing, cards)
-        if unreached := [
-            card.generation for card in cards if all(card != case.device for one in held for case in one.cases)
-        ]:
-            notes.append(f"no problem reaches {each.name} on {', '.join(listed(unreached))}")
+        reached = {case.device for one in held for case in one.cases}
+        notes += [each.why_unreached(standing, card) for card in cards if card not in reached]
         standing = standing.patched(each.settle(held))
         contests += held
     layers = [_layers(each, work.steps, cards, site, cache) for each in listed([base, standing])] if work.steps else []
@@ -227,6 +225,15 @@ class _Round:
             trials = Trials(standing, self.knobs, values, tuple(present), self._is_crossed)
             found.append(Contest(entry, list(reached[entry]), trials, self.site, self.method, self.budget))
         return found
+
+    def why_unreached(self, standing: Variant, card: Device) -> str:
+        variant = standing.narrowed(self.problems)
+        serving = (
+            variant.main_kernel(each, card) if variant.launches(each, card) else "BLAS" for each in self.problems
+        )
+        instead = " and ".join(listed(serving))
+        cause = f", where ggml takes {instead}: --type, -n or --case choose others" if instead else ""
+        return f"no problem reaches {self.name} on {card.generation}{cause}"
 
     def settle(self, contests: Sequence[Contest]) -> list[Choice]:
         """The choices of the winners, once the sources with all of them have borne each out."""
