@@ -7,12 +7,8 @@ from workbench.errors import InputError
 from workbench.ggml.export.instances import MARK
 from workbench.ggml.sources import bare, closing, functions, spliced
 
-# The last is not in every version.
-PRODUCTS = {
-    "mmvq.cu": "ggml_cuda_mul_mat_vec_q",
-    "mmq.cu": "ggml_cuda_mul_mat_q",
-    "mmq-few.cu": "ggml_cuda_mul_mat_q_few",
-}
+FEW_ROWS = "mmq-few.cu"  # not in every version
+PRODUCTS = {"mmvq.cu": "ggml_cuda_mul_mat_vec_q", "mmq.cu": "ggml_cuda_mul_mat_q", FEW_ROWS: "ggml_cuda_mul_mat_q_few"}
 PARAMETERS = ("ctx", "src0", "src1", "ids", "dst")
 HOOK, INCLUDE = "ggml_workbench_mul_mat", '#include "workbench.cuh"\n'
 FUSION = "ggml_cuda_mm_fusion_args_host"

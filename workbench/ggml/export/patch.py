@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from textwrap import fill
 
@@ -23,6 +24,7 @@ TITLE = "CUDA, HIP: add the RDNA kernel workbench's quantized products"
 FOLDER = "workbench"
 GLUE = KERNELS / "export"
 BESIDE_GGML = ("workbench.cu", "workbench.cuh")
+KEY = ("generation", "device", "op", "kernel")
 SOURCES = (*table.KERNELS, "quantize_q8_1", "route_experts")
 
 
@@ -36,17 +38,24 @@ class Export:
     @property
     def summary(self) -> pd.DataFrame:
         """Which kernel takes which batch sizes."""
-        spans: dict[tuple[str, str, str, str], list[int]] = {}
-        for row in self.rows:
-            op = "MUL_MAT_ID" if row.shape.experts else "MUL_MAT"
-            for below, n, point in zip((0, *table.BATCHES), table.BATCHES, row.points, strict=False):
-                key = row.card.generation, row.card.name, op, point.declaration.name if point else "ggml"
-                spans.setdefault(key, []).extend((below + 1, n))
-        lines = [
-            (*key, f"{min(each)} up" if max(each) == table.BATCHES[-1] else f"{min(each)} to {max(each)}")
-            for key, each in spans.items()
-        ]
-        return pd.DataFrame(lines, columns=["generation", "device", "op", "kernel", "n"])
+        cells = pd.DataFrame(
+            (
+                row.card.generation,
+                row.card.name,
+                "MUL_MAT_ID" if row.shape.experts else "MUL_MAT",
+                name,
+                row.type,
+                *span,
+            )
+            for row in self.rows
+            for name, span in zip(row.kernels, pairwise((0, *table.BATCHES)), strict=True)
+        ).set_axis([*KEY, "type", "above", "most"], axis=1)
+        lines = []
+        for key, own in cells.groupby(list(KEY), sort=False):
+            least, most, types = own["above"].min() + 1, own["most"].max(), own["type"].unique()
+            n = f"{least} up" if most == table.BATCHES[-1] else f"{least} to {most}"
+            lines.append((*key, n, ", ".join(types) if key[-1] == "ggml" else ""))
+        return pd.DataFrame(lines, columns=[*KEY, "n", "only for"])
 
 
 def export(
@@ -65,6 +74,8 @@ def export(
     chosen = _types(tree, types, {each.type for each in problems} if are_files else None)
     if not (rows := list(table.rows(cards, chosen, table.shapes_of(problems), winners or {}))):
         raise InputError(f"{', '.join(models)} has no quantized matrix for the kernels to take")
+    if (tree.backend / hooks.FEW_ROWS).exists():
+        rows = list(map(table.without_near_ties, rows))
 
     own, count = tree.backend / FOLDER, 0
     files |= dict.fromkeys(_earlier_files(own)) | dict(_copies(tree))
@@ -96,7 +107,7 @@ def _edits(tree: Tree) -> Iterator[tuple[Path, str]]:
         return patches.with_lf(patches.read_saved(path))
 
     for file in hooks.PRODUCTS:
-        if file != "mmq-few.cu" or (tree.backend / file).exists():
+        if file != hooks.FEW_ROWS or (tree.backend / file).exists():
             yield tree.backend / file, hooks.with_hook(file, text_of(tree.backend / file))
     for folder in (tree.backend, tree.backend.with_name("ggml-hip")):
         yield folder / "CMakeLists.txt", hooks.with_build(text_of(folder / "CMakeLists.txt"))

@@ -42,6 +42,10 @@ class Row(NamedTuple):
     points: tuple[Point | None, ...]
     """For each of BATCHES. None leaves it to ggml."""
 
+    @property
+    def kernels(self) -> list[str]:
+        return [point.declaration.name if point else "ggml" for point in self.points]
+
 
 def cards_of(targets: Sequence[devices.DeviceName] | None) -> list[Device]:
     """By default one of each generation, and the H100."""
@@ -68,6 +72,15 @@ def rows(cards: Sequence[Device], types: Sequence[str], shapes: Sequence[Shape],
         for card in cards:
             for shape in whole:
                 yield Row(card, type, shape, tuple(_point(card, type, shape, n, winners) for n in BATCHES))
+
+
+def without_near_ties(row: Row) -> Row:
+    """Where ggml has mmq-few.cu, that ties with `mmqf` for these on an H100, and in a whole model is a little faster."""
+    if row.card.target.is_amd or row.shape.experts or row.type not in ("q4_K", "q5_K"):
+        return row
+    return row._replace(
+        points=tuple(None if 4 <= n <= 8 else each for n, each in zip(BATCHES, row.points, strict=True))
+    )
 
 
 def kernel_for(card: Device, has_experts: bool, n: int) -> str:
