@@ -43,6 +43,8 @@ class Constants:
     """From a workgroup's end to the first instruction of the next in its place."""
     drift: float = 0.25
     """The share of a workgroup's life by which those that are resident together move apart in each round."""
+    straggle: float = 0.8
+    """The share of a lone workgroup's waits for memory by which a grid's last workgroup ends after the others."""
     l2_overflow: float = 0.8
     """By how much of its capacity a loop has to overflow the L2 before nothing of it stays there."""
 

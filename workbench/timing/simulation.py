@@ -1,6 +1,6 @@
 """One launch's time: its busiest WGP is replayed for a few rounds of workgroups, and that is scaled to the grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -85,7 +85,9 @@ def simulate(work: Workload, card: Card, cold: bool, most_events: int = 0) -> Si
     stalls = each * work.executions[:, None]
     launch_us = card.launch_us + _idle_cycles(work, card, plan.places) / card.clock_mhz
     limits = busy | _exposed_us(running_us, max(busy.values()), unevenness, stalls) | {"launch": launch_us}
-    return Simulation(running_us + launch_us, limits, stalls, replay.events, card.clock_mhz)
+    straggling_us = _straggling_cycles(work, card, traffic, plan) / card.clock_mhz
+    limits["tail"] += straggling_us
+    return Simulation(running_us + straggling_us + launch_us, limits, stalls, replay.events, card.clock_mhz)
 
 
 def _cycles_by_instruction(replay: _Replay, plan: _Plan) -> np.ndarray:
@@ -101,6 +103,18 @@ def _cycles_of_all_rounds(replay: _Replay, plan: _Plan) -> float:
         return float(replay.job["end"])
     steady = replay.starts[-(plan.rounds - 1) * plan.resident :].reshape(-1, plan.resident).mean(axis=1)
     return float(replay.job["end"] + (plan.on_busiest - plan.replayed) * np.diff(steady).mean() / plan.resident)
+
+
+def _straggling_cycles(work: Workload, card: Card, traffic: Traffic, plan: _Plan) -> float:
+    """Memory serves the WGPs unevenly, so later rounds start out of step, and the last workgroup ends almost alone.
+
+    Nothing then hides its waits for memory, however much bandwidth is left.
+    """
+    if (out_of_step := min(work.working / (plan.resident * card.wgps) - 1, 1)) <= 0:
+        return 0.0
+    alone = replace(plan, resident=1, replayed=1)
+    waits = _cycles_by_instruction(_replay(work, card, traffic, alone, 0), alone)[:, CAUSES.index("memory")]
+    return card.fitted.straggle * out_of_step * work.executions @ waits / work.working / len(work.steps)
 
 
 def _exposed_us(running_us: float, busiest_us: float, unevenness: float, stalls: np.ndarray) -> dict[str, float]:
