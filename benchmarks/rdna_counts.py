@@ -1,4 +1,4 @@
-"""Our kernels beside ggml's on the four RDNA generations, at m=4096, k=14336. Counted and modelled: nothing is timed.
+"""Our kernels beside ggml's on the four RDNA generations, at m=4096, k=14336. Counted; rdna_times.py has times.
 
     python benchmarks/rdna_counts.py                                       every table
     python benchmarks/rdna_counts.py mmvq --type q4_K iq2_s -n 1 --target rdna4 --cases
@@ -29,7 +29,7 @@ PEERS = Path(__file__).resolve().parents[1] / ".peers"
 BUILDS = [PEERS / "ggml/current", *sorted(PEERS.glob("*/libggml-hip.so"))]
 BATCHES = {"mmvq": (1, 8), "mmq": (16, 32, 64, 512), "mmf": (8, 16), "gemm": (4096,)}
 ARRIVAL_BYTES = 4  # last_to_arrive's flag, which lies last in LDS
-COMPARED = {"valu": "valu_cycles", "lds": "lds_cycles", "bytes": "global_load_bytes", "time": "model_time_us"}
+COMPARED = {"valu": "valu_cycles", "lds": "lds_cycles", "bytes": "global_load_bytes"}
 MMVQ_VALU_TARGETS = {1: 1.8, 8: 2.5}
 GEMM_TARGET = 0.8
 WMMA_FLOPS_PER_CU_CYCLE = {"RDNA3": 512, "RDNA3.5": 512, "RDNA4": 1024}
@@ -78,7 +78,6 @@ def beside_ggml(name, device, type, n, builds):
         mine, theirs = ours.row[column], min(rival[column] for rival in passed)
         row |= {column: mine, f"ggml_{column}": theirs, f"{label}_ratio": theirs / mine if mine else np.inf}
     return row | {
-        "bound": ours.row["bound"],
         "nmse": ours.row["nmse"],
         "ggml_nmse": min(rival["nmse"] for rival in passed),
         "spilled_vgprs": ours.row["spilled_vgprs"],
@@ -105,16 +104,15 @@ def against_peak(name, device, type, n, builds):
 
 def summarise(name, cases):
     """A row for each generation and n. `misses` names the types that break a rule that every case must keep."""
-    rules = {"time": cases["time_ratio"] < 1}
     if name == "mmvq":
-        rules["bytes"] = cases["bytes_ratio"] < 1
+        rules = {"bytes": cases["bytes_ratio"] < 1}
     else:
-        rules |= {"valu": cases["valu_ratio"] <= 1, "lds": cases["lds_ratio"] <= 1}
+        rules = {"valu": cases["valu_ratio"] <= 1, "lds": cases["lds_ratio"] <= 1}
         rules |= {"spills": cases["spilled_vgprs"] > 0, "conflicts": cases["load_conflict_cycles"] > 0}
     rows = []
     for (generation, n), group in cases.groupby(["generation", "n"], sort=False):
         row = {"generation": generation, "n": n, "types": len(group)}
-        for label in ("valu", "bytes" if name == "mmvq" else "lds", "time"):
+        for label in ("valu", "bytes" if name == "mmvq" else "lds"):
             ratios = group[f"{label}_ratio"]
             row |= {f"{label} mean": np.exp(np.log(ratios).mean()), f"{label} least": ratios.min()}
         target = MMVQ_VALU_TARGETS.get(n, 1) if name == "mmvq" else 1
@@ -166,7 +164,7 @@ def main():
             warn(f"no case of {name} to compare")
             continue
         cases = cases.drop(columns="kernel").sort_values(["generation", "n"], kind="stable")
-        print(f"\n## {name}: emulated counts and modelled time\n")
+        print(f"\n## {name}\n")
         if options.cases or name == "gemm":
             print(to_markdown(cases))
         if name != "gemm":
