@@ -42,9 +42,10 @@ union Lds {
 WB_NEEDS_LDS(Lds, TMA ? flag_lds_bytes : split_lds_bytes(SPLIT_K));
 
 constexpr u32 stride = SPLIT_K * TILE_K;
+constexpr int band_columns = 1024;
 
 // A workgroup's tile of the output, and one wave's corner in it.
-struct Place : OutputTile<TILE_M, TILE_N, SPLIT_K> {
+struct Place : OutputTile<TILE_M, TILE_N, SPLIT_K, band_columns / TILE_N> {
     u32 wave_row = wave_id() % WAVES_M * wave_m, wave_column = wave_id() / WAVES_M * wave_n;
     WB_DEVICE explicit Place(const Shape& shape) : OutputTile(shape) {}
 };

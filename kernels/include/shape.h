@@ -51,17 +51,26 @@ struct Shape {
 };
 
 // This workgroup's tile of the output. The grid is (tiles along n, tiles along m, batches times kSplits), so that
-// neighbouring workgroups share their weights, and a batch wider than a tile finds them in the L2.
-template <int kTileM, int kTileN, int kSplits>
+// neighbouring workgroups share their weights, and a batch wider than a tile finds them in the L2. With a kBand, the
+// workgroups go down that many tiles along n at a time, whose activations then stay in a cache too.
+template <int kTileM, int kTileN, int kSplits, int kBand = 0>
 struct OutputTile {
-    u32 first_row = workgroup_y() * kTileM, first_column = workgroup_x() * kTileN;
+    u32 first_row, first_column;
     u32 batch = workgroup_z() / kSplits, split = workgroup_z() % kSplits;
     u32 rows, columns;  // from the first to the edge of the matrix, so more than a tile's except there
     u32 number;         // among all tiles
 
-    WB_DEVICE explicit OutputTile(const Shape& shape) : rows(shape.m - first_row), columns(shape.n - first_column) {
+    WB_DEVICE explicit OutputTile(const Shape& shape) {
         const u32 tiles_m = ceil_div<u32>(shape.m, kTileM), tiles_n = ceil_div<u32>(shape.n, kTileN);
-        number = (batch * tiles_n + workgroup_x()) * tiles_m + workgroup_y();
+        u32 x = workgroup_x(), y = workgroup_y();
+        if (kBand > 0 && tiles_n > kBand) {
+            const u32 turn = y * tiles_n + x, first = turn / (kBand * tiles_m) * kBand;
+            const u32 width = minimum<u32>(tiles_n - first, kBand), within = turn - first * tiles_m;
+            x = uniform(first + within % width), y = uniform(within / width);
+        }
+        first_row = y * kTileM, first_column = x * kTileN;
+        rows = shape.m - first_row, columns = shape.n - first_column;
+        number = (batch * tiles_n + x) * tiles_m + y;
     }
 };
 

@@ -145,12 +145,17 @@ def built(peer, tmp_path_factory):
     return build(tree, ops=["MUL_MAT", "MUL_MAT_ID"], types=["q4_0"])
 
 
-def test_ggmls_own_tests_pass_on_our_kernels(built):
-    cases = r"type_a=q4_0,type_b=f32,(m=16,n=[19],k=256,|n_mats=4,n_used=2,b=.,m=512,n=(1|17),)|^type=q4_0,glu_op=[12],"
+def ggmls_tests(built, cases):
     program = (built.program("test-backend-ops"), "-o", "MUL_MAT,MUL_MAT_ID,MUL_MAT_FUSION", "-p", cases)
     command = [sys.executable, "-m", "workbench", "run", "--target", "gfx1201", "--", *program]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def test_ggmls_own_tests_pass_on_our_kernels(built):
+    products = r"type_a=q4_0,type_b=f32,(m=16,n=[19],k=256,bs=.[13],|n_mats=4,n_used=2,b=.,m=512,n=(1|17),)"
+    done = ggmls_tests(built, rf"{products}|^type=q4_0,glu_op=[12],m=1,n=32,.*batch_dims=.1,1")
     assert set(re.findall(r"(\w+)\(type.*OK", done.stdout)) == {"MUL_MAT", "MUL_MAT_ID", "MUL_MAT_FUSION"}
     assert all(name in done.stderr for name in ("wb::mmvq_q4_0", "wb::mmq_q4_0", "wb::experts::route"))
 
@@ -169,8 +174,13 @@ def test_llama_cpp_launches_what_the_declarations_do(built, target, kernel, n):
     assert next(launches) == next(launches)
 
 
-def test_ragged_batches_are_ours_and_a_k_that_a_lane_cannot_share_is_ggmls(built):
-    for k, name in ((320, "wb::mmq_q4_0"), (96, "mul_mat_q<")):
-        evaluation = run("mul_mat", built.folder, "gfx1030", "q4_0", m=70, n=13, k=k, **BATCHED)
-        assert_right(evaluation)
-        assert evaluation.operation.main.kernel.name.startswith(name)
+def test_ragged_batches_with_fewer_steps_than_splits_are_right(built):
+    evaluation = run("mul_mat", built.folder, "gfx1030", "q4_0", m=70, n=13, k=96, **BATCHED)
+    assert_right(evaluation)
+    assert evaluation.operation.main.kernel.name.startswith("wb::mmq_q4_0")
+
+
+def test_a_variable_gives_everything_back_to_ggml(built, monkeypatch):
+    monkeypatch.setenv("GGML_WORKBENCH", "0")
+    kernels = ggmls_tests(built, r"type_a=q4_0,type_b=f32,m=16,n=1,k=256,bs=\[1,1\]").stderr
+    assert "mul_mat_vec_q<q4_0" in kernels and "wb::" not in kernels

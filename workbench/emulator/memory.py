@@ -9,7 +9,7 @@ import numpy as np
 from workbench.emulator import abi
 from workbench.emulator.space import READ_ONLY, AddressSpace, Allocation
 from workbench.errors import InputError
-from workbench.launch import Launch, unwritten_bytes
+from workbench.launch import Launch, arrays_of, unwritten_bytes
 
 SERVICES = {
     "hidden_hostcall_buffer": abi.region_address(abi.HOST_REGION),
@@ -78,7 +78,7 @@ class Memory:
         return self.own.get(abi.region_of(address)) or self.space.meant_by(address)
 
     def _map(self, launch: Launch, buffer: np.ndarray, is_blank: bool) -> Allocation:
-        position = next(position for position, arg in enumerate(launch.args, 1) if arg is buffer)
+        position = next(at for at, arg in enumerate(launch.args, 1) if any(each is buffer for each in arrays_of(arg)))
         filled: np.ndarray | None
         if is_blank:
             filled = abi.lazy_zeros(buffer.nbytes)

@@ -16,7 +16,7 @@ from workbench import devices
 from workbench.binary import CodeObject
 from workbench.devices import Device
 from workbench.errors import InputError
-from workbench.launch import Argument, Launch, TensorMap
+from workbench.launch import Argument, Launch, Structure, TensorMap
 from workbench.runtime import Work
 from workbench.runtime.driver import VIRTUAL_MARK
 from workbench.runtime.memory import span
@@ -104,7 +104,7 @@ def kept(work: Work) -> tuple[list[Buffer], list[KeptLaunch]]:
     def argument(given: Argument) -> int | bytes:
         if isinstance(given, np.ndarray):
             return list(arrays).index(span(given))
-        assert not isinstance(given, TensorMap), "only a Radeon's launches are kept"
+        assert not isinstance(given, Structure | TensorMap), "only our own kernels' launches on a Radeon are kept"
         return given.tobytes() if isinstance(given, np.generic) else given or b""
 
     def keep(launch: Launch) -> KeptLaunch:

@@ -5,7 +5,8 @@ an `extern "C"` kernel go unchecked.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -14,7 +15,17 @@ from workbench import binary
 from workbench.errors import InputError
 from workbench.launch.tensor_map import MAP_BYTES, TensorMap
 
-Argument = np.ndarray | np.generic | bytes | TensorMap | None
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """An argument that is passed by value, and holds pointers."""
+
+    content: bytes
+    pointers: Mapping[int, np.ndarray]
+    """By their offsets in it."""
+
+
+Argument = np.ndarray | np.generic | bytes | Structure | TensorMap | None
 
 POINTER_BYTES = 8
 FLOAT_TYPES = {"float", "double", "_Float16", "__half", "std::bfloat16_t", "__hip_bfloat16"}
@@ -36,6 +47,12 @@ def explicit_slots(kernel: binary.KernelCode) -> list[binary.Argument]:
     return [slot for slot in kernel.arguments if not slot.kind.startswith("hidden_")]
 
 
+def arrays_of(arg: Argument) -> list[np.ndarray]:
+    if isinstance(arg, Structure):
+        return list(arg.pointers.values())
+    return [arg.array] if isinstance(arg, TensorMap) else [arg] if isinstance(arg, np.ndarray) else []
+
+
 def check_arguments(kernel: binary.KernelCode, args: Sequence[Argument]) -> None:
     slots = explicit_slots(kernel)
     if len(args) != len(slots):
@@ -48,6 +65,8 @@ def check_arguments(kernel: binary.KernelCode, args: Sequence[Argument]) -> None
     for position, (slot, c_type, arg) in enumerate(zip(slots, c_types, args, strict=True), 1):
         if isinstance(arg, TensorMap) and not tells_pointers:
             arg = bytes(MAP_BYTES)
+        if isinstance(arg, Structure):
+            arg = arg.content
         given_pointer = arg is None or isinstance(arg, np.ndarray)
         wants_pointer = slot.kind == "global_buffer" if tells_pointers else given_pointer and slot.size == POINTER_BYTES
         if objection := (

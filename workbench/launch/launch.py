@@ -9,7 +9,7 @@ import numpy as np
 from workbench.binary import KernelCode
 from workbench.devices.targets import MAX_WORKGROUP_LDS_BYTES
 from workbench.errors import InputError
-from workbench.launch.arguments import Argument, check_arguments, explicit_slots
+from workbench.launch.arguments import POINTER_BYTES, Argument, Structure, arrays_of, check_arguments, explicit_slots
 from workbench.launch.tensor_map import TensorMap
 
 Dim3 = tuple[int, int, int]
@@ -72,8 +72,7 @@ class Launch:
 
     @property
     def buffers(self) -> list[np.ndarray]:
-        args = (arg.array if isinstance(arg, TensorMap) else arg for arg in self.args)
-        return list({id(arg): arg for arg in args if isinstance(arg, np.ndarray)}.values())
+        return list({id(array): array for arg in self.args for array in arrays_of(arg)}.values())
 
     def place(self, workgroup: int) -> Dim3:
         """The (x, y, z) of the workgroup with this number; x runs fastest."""
@@ -86,6 +85,10 @@ class Launch:
         for slot, arg in zip(explicit_slots(self.kernel), self.args, strict=True):
             if isinstance(arg, np.ndarray):
                 arg = np.uint64(address_of(arg))
+            if isinstance(arg, Structure):
+                pointers, arg = arg.pointers, arg.content
+                for at, array in pointers.items():
+                    arg = arg[:at] + np.uint64(address_of(array)).tobytes() + arg[at + POINTER_BYTES :]
             if arg is not None and not isinstance(arg, TensorMap):  # which only a driver can encode
                 segment[slot.offset : slot.offset + slot.size] = arg.tobytes() if isinstance(arg, np.generic) else arg
         if hidden:

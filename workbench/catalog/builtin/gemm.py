@@ -211,7 +211,11 @@ GEMM: Kernel = Kernel(
     op=MulMat,
     types=floats.TYPES,
     shape={**LLAMA_3_8B, "n": 512},
-    check_shapes=lambda type: [{"m": 290, "n": 261, "k": 171}, {"m": 270, "n": 140, "k": 296, "nr": (2, 1)}],
+    check_shapes=lambda type: [
+        {"m": 290, "n": 261, "k": 171},
+        {"m": 270, "n": 140, "k": 296, "nr": (2, 1)},
+        {"m": 520, "n": 1300, "k": 40},  # a whole band of columns, and a ragged one
+    ],
     parameters=[
         Parameter("tile_m", (64, 128, 256), "rows of weights per workgroup"),
         Parameter("tile_n", (16, 32, 64, 128, 256), "columns of activations per workgroup"),

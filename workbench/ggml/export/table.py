@@ -75,7 +75,7 @@ def rows(cards: Sequence[Device], types: Sequence[str], shapes: Sequence[Shape],
 
 
 def without_near_ties(row: Row) -> Row:
-    """Where ggml has mmq-few.cu, that ties with `mmqf` for these on an H100, and in a whole model is a little faster."""
+    """Where ggml has mmq-few.cu, that ties with `mmqf` for these on an H100, and in a model is a little faster."""
     if row.card.target.is_amd or row.shape.experts or row.type not in ("q4_K", "q5_K"):
         return row
     return row._replace(

@@ -11,7 +11,7 @@ from workbench import toolchain
 from workbench.cache import digest
 from workbench.catalog import Kernel, Operation, builtin
 from workbench.ggml.trees.tree import Tree
-from workbench.launch import Argument, TensorMap
+from workbench.launch import Argument, Structure, TensorMap
 from workbench.paths import DATA, PACKAGE
 from workbench.sweeps.evaluation import Evaluation
 
@@ -83,6 +83,8 @@ def _launches(operation: Operation) -> Iterator[object]:
     def argument(given: Argument) -> object:
         if isinstance(given, TensorMap):
             return describe(given.array), given.boxes
+        if isinstance(given, Structure):
+            return given.content, [(at, describe(array)) for at, array in given.pointers.items()]
         return describe(given) if isinstance(given, np.ndarray) else given
 
     yield list(operation.inputs), describe(operation.output)

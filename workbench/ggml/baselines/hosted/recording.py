@@ -1,6 +1,6 @@
 """What a program asked of the card, and the same launches on NumPy arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench import virtual
 from workbench.errors import InputError
-from workbench.launch import Argument, Launch, RawLaunch, explicit_slots, workspace
+from workbench.launch import Argument, Launch, RawLaunch, Structure, explicit_slots, workspace
 from workbench.virtual.memory import Place, Shape
 from workbench.virtual.modules import Module
 from workbench.virtual.products import Product
@@ -30,9 +30,22 @@ class Pointer(NamedTuple):
     offset: int
 
 
+class WithPointers(NamedTuple):
+    content: bytes  # with zeros for them, since addresses differ from run to run
+    pointers: dict[int, Pointer]
+
+
+Recorded = Pointer | WithPointers | bytes | None
+
+
+def _allocations(arguments: Sequence[Recorded]) -> set[int]:
+    inner = (pointer for each in arguments if isinstance(each, WithPointers) for pointer in each.pointers.values())
+    return {each.allocation for each in (*arguments, *inner) if isinstance(each, Pointer)}
+
+
 @dataclass
 class Recording:
-    launches: list[tuple[RawLaunch, list[Pointer | bytes | None]]] = field(default_factory=list)
+    launches: list[tuple[RawLaunch, list[Recorded]]] = field(default_factory=list)
     fills: list[tuple[Pointer, int, bytes]] = field(default_factory=list)
     tensors: dict[str, int] = field(default_factory=dict)  # the address of each
 
@@ -40,11 +53,7 @@ class Recording:
     def main(self) -> int:
         """The place of the kernel proper: the last that takes the weights or keys."""
         streamed = self.tensors["k" if "k" in self.tensors else "weights"]
-        takers = (
-            place
-            for place, (_, arguments) in enumerate(self.launches)
-            if any(isinstance(each, Pointer) and each.allocation == streamed for each in arguments)
-        )
+        takers = (place for place, (_, arguments) in enumerate(self.launches) if streamed in _allocations(arguments))
         return max(takers, default=len(self.launches) - 1)
 
     def bind(self, arrays: Mapping[str, np.ndarray]) -> list[Launch]:
@@ -61,11 +70,16 @@ class Recording:
         for pointer, size, pattern in self.fills:
             if (array := array_at(pointer)).flags.writeable:  # otherwise it is an input's padding
                 array.reshape(-1).view(np.uint8)[:size] = np.resize(np.frombuffer(pattern, np.uint8), size)
-        launches = []
-        for raw, recorded in self.launches:
-            arguments: list[Argument] = [array_at(each) if isinstance(each, Pointer) else each for each in recorded]
-            launches.append(Launch(raw.kernel, raw.grid, raw.block, arguments, raw.lds_bytes))
-        return launches
+
+        def bound(each: Recorded) -> Argument:
+            if isinstance(each, WithPointers):
+                return Structure(each.content, {at: array_at(pointer) for at, pointer in each.pointers.items()})
+            return array_at(each) if isinstance(each, Pointer) else each
+
+        return [
+            Launch(raw.kernel, raw.grid, raw.block, list(map(bound, recorded)), raw.lds_bytes)
+            for raw, recorded in self.launches
+        ]
 
 
 def _content(array: np.ndarray | None, size: int) -> np.ndarray:
@@ -84,21 +98,18 @@ class Recorder(virtual.Card):
         self.recording = recording
 
     def launch(self, module: Module, launch: RawLaunch, cooperative: bool = False) -> None:
-        arguments: list[Pointer | bytes | None] = []
+        arguments: list[Recorded] = []
         for slot, value in zip(explicit_slots(launch.kernel), launch.args, strict=True):
             if slot.kind == "global_buffer":
                 arguments.append(self._pointer(address) if (address := int.from_bytes(value, "little")) else None)
-                continue
-            words = np.frombuffer(value, np.uint64, len(value) // POINTER_BYTES).tolist()
-            if len(value) > POINTER_BYTES and any(self._is_allocated(word) for word in words):
-                raise Declined(f"ggml passes {launch.kernel.name} a pointer inside a structure: use `workbench run`")
-            arguments.append(value)
+            else:
+                arguments.append(self._value(value))
         self.recording.launches.append((launch, arguments))
 
     def fill(self, place: Place, shape: Shape, pattern: bytes) -> None:
         pointer = self._pointer(place.address)
-        earlier = (each for _, arguments in self.recording.launches for each in arguments if isinstance(each, Pointer))
-        if shape[:2] != (1, 1) or any(each.allocation == pointer.allocation for each in earlier):
+        is_in_use = any(pointer.allocation in _allocations(arguments) for _, arguments in self.recording.launches)
+        if shape[:2] != (1, 1) or is_in_use:
             raise Declined("ggml clears memory between its launches here: use `workbench run`")
         self.recording.fills.append((pointer, shape[2], pattern))
 
@@ -107,6 +118,13 @@ class Recorder(virtual.Card):
 
     def compute(self, call: str, product: Product) -> None:
         raise GivenToBlas(f"ggml gives this to {call}, which is no kernel of its own")
+
+    def _value(self, value: bytes) -> WithPointers | bytes:
+        words = np.frombuffer(content := bytearray(value), np.uint64, len(value) // POINTER_BYTES)
+        places = [at for at, word in enumerate(words.tolist()) if self._is_allocated(word)]
+        pointers = {at * POINTER_BYTES: self._pointer(int(words[at])) for at in places}
+        words[places] = 0
+        return WithPointers(bytes(content), pointers) if pointers else value
 
     def _is_allocated(self, address: int) -> bool:
         block = self.memory.block_at(address)
