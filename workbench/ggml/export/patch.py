@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from textwrap import fill
+from textwrap import fill, shorten
 
 import pandas as pd
 
@@ -54,7 +54,7 @@ class Export:
         for key, own in cells.groupby(list(KEY), sort=False):
             least, most, types = own["above"].min() + 1, own["most"].max(), own["type"].unique()
             n = f"{least} up" if most == table.BATCHES[-1] else f"{least} to {most}"
-            lines.append((*key, n, ", ".join(types) if key[-1] == "ggml" else ""))
+            lines.append((*key, n, shorten(", ".join(types), 40) if key[-1] == "ggml" else ""))
         return pd.DataFrame(lines, columns=[*KEY, "n", "only for"])
 
 
@@ -74,8 +74,8 @@ def export(
     chosen = _types(tree, types, {each.type for each in problems} if are_files else None)
     if not (rows := list(table.rows(cards, chosen, table.shapes_of(problems), winners or {}))):
         raise InputError(f"{', '.join(models)} has no quantized matrix for the kernels to take")
-    if (tree.backend / hooks.FEW_ROWS).exists():
-        rows = list(map(table.without_near_ties, rows))
+    has_few_rows = (tree.backend / hooks.FEW_ROWS).exists()
+    rows = [table.without_losses(row, has_few_rows) for row in rows]
 
     own, count = tree.backend / FOLDER, 0
     files |= dict.fromkeys(_earlier_files(own)) | dict(_copies(tree))
