@@ -9,6 +9,7 @@ namespace {
 constexpr int64_t most_workgroups = 65535;  // along a grid's second and third axes
 constexpr int64_t most_bytes = 1ll << 31;   // in one batch of anything, so that offsets and their sums take 32 bits
 constexpr int64_t most_experts = 4096;
+constexpr int64_t least_k = 256;  // a shorter row, as of one attention head, would fill little of any instance's step
 
 double ratio(double a, double b) { return std::fmax(a / b, b / a); }
 
@@ -50,7 +51,8 @@ bool is_within_limits(const Instance& instance, const Product& p) {
 }  // namespace
 
 const Instance* choose(const Product& product) {
-    if (!product.weights.k || !product.weights.rows || !product.output_columns() || !product.batches()) return nullptr;
+    if (product.weights.k < least_k || !product.weights.rows || !product.output_columns() || !product.batches())
+        return nullptr;
     const Row* row = nearest_row(product);
     if (!row) return nullptr;
     int column = 0;

@@ -69,6 +69,7 @@ WB_GLOBAL(THREADS) void apply_gate(Arguments a) {
 namespace {
 
 constexpr u32 group_values = 32, group_bytes = 40, group_lanes = 8;
+constexpr u32 spreading_lds_bytes = lds_capacity / 2 + flag_lds_bytes;  // so that an SM holds one workgroup
 
 Divisor divisor(u32 value) {
     u32 shift = 0;
@@ -190,7 +191,9 @@ void start(const Entry& entry, dim3 grid, Arguments a, [[maybe_unused]] bool ove
     const void* kernel = reinterpret_cast<const void*>(entry.kernel);
     void* arguments[] = {&a};
 #if WB_NVIDIA
-    if (entry.lds_bytes) cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, entry.lds_bytes);
+    // The limit is the kernel's, and other threads launch it too, so it is the same whether this launch spreads or not.
+    const u32 limit = maximum(entry.lds_bytes, spreading_lds_bytes);
+    if (entry.lds_bytes) cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, limit);
     cudaLaunchAttribute early = {.id = cudaLaunchAttributeProgrammaticStreamSerialization};
     early.val.programmaticStreamSerializationAllowed = overlaps;
     const cudaLaunchConfig_t launch = {grid, entry.threads, entry.lds_bytes, cudaStream_t(stream), &early, 1};
@@ -219,7 +222,7 @@ void launch(const Instance& instance, const Product& p, void* workspace, void* s
     // A launch that overlaps the one before would pack two workgroups onto each idle SM, and take twice as long.
     Entry product = instance.product;
     if (instance.family == Family::mmqf && u64(plan.grid.x) * plan.grid.y * plan.grid.z <= u64(p.compute_units))
-        product.lds_bytes = maximum(product.lds_bytes, lds_capacity / 2 + flag_lds_bytes);
+        product.lds_bytes = maximum(product.lds_bytes, spreading_lds_bytes);
 
     if (p.gate) {
         a.output = plan.gate, a.ending = {p.gate_bias};

@@ -104,6 +104,8 @@ def test_winners_take_the_place_of_defaults_where_they_hold(cli, tmp_path):
     apply(tree, out.read_text())
     own, other = ((tree / BACKEND / f"workbench/hip/mmvq_{type}.cu").read_text() for type in ("q4_0", "q8_0"))
     assert set(re.findall(r"WAVES=16, ROWS=1, .*COLUMNS=(\d)", own)) == {"1"} and "WAVES=16" not in other
+    elsewhere = cli("export", tree, *SMALL, "--type", "q8_0", "--winners", f"mmvq={winners}")
+    assert elsewhere.exit_code == 2 and "none of mmvq's winners is for" in elsewhere.stderr
 
 
 @pytest.mark.parametrize(
@@ -175,7 +177,7 @@ def test_llama_cpp_launches_what_the_declarations_do(built, target, kernel, n):
 
 
 def test_ragged_batches_with_fewer_steps_than_splits_are_right(built):
-    evaluation = run("mul_mat", built.folder, "gfx1030", "q4_0", m=70, n=13, k=96, **BATCHED)
+    evaluation = run("mul_mat", built.folder, "gfx1030", "q4_0", m=70, n=13, k=256, **BATCHED)
     assert_right(evaluation)
     assert evaluation.operation.main.kernel.name.startswith("wb::mmq_q4_0")
 

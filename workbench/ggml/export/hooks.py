@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from workbench.errors import InputError
 from workbench.ggml.export.instances import MARK
 from workbench.ggml.sources import bare, closing, functions, spliced
+from workbench.progress import warn
 
 FEW_ROWS = "mmq-few.cu"  # not in every version
 PRODUCTS = {"mmvq.cu": "ggml_cuda_mul_mat_vec_q", "mmq.cu": "ggml_cuda_mul_mat_q", FEW_ROWS: "ggml_cuda_mul_mat_q_few"}
@@ -44,7 +45,9 @@ def fusion_header(common: str) -> str:
     members = dict(_members(common))
     others = [name for name in members if name not in COMPUTED | HARMLESS]
     # Only a pointer shows whether it is in use.
-    if not members.keys() >= COMPUTED or not all(name and members[name] for name in others):
+    if unclear := [name or "a member" for name in others if not (name and members[name])]:
+        warn(f"every fused product stays with ggml, since {unclear[0]} of its {FUSION} is unknown")
+    if unclear or not members.keys() >= COMPUTED:
         return f"{MARK} Fused products stay with ggml.\n#define WB_GGML_FUSES 0\n"
     test = " || ".join(f"fusion.{name}" for name in others) or "false"
     return (

@@ -76,6 +76,7 @@ def export(
         raise InputError(f"{', '.join(models)} has no quantized matrix for the kernels to take")
     has_few_rows = (tree.backend / hooks.FEW_ROWS).exists()
     rows = [table.without_losses(row, has_few_rows) for row in rows]
+    table.require_use(winners or {}, rows)
 
     own, count = tree.backend / FOLDER, 0
     files |= dict.fromkeys(_earlier_files(own)) | dict(_copies(tree))

@@ -94,7 +94,16 @@ def kernel_for(card: Device, has_experts: bool, n: int) -> str:
     return "mmvq" if n <= 3 else "mmqf"
 
 
+def require_use(winners: Winners, rows: Sequence[Row]) -> None:
+    for name, table in winners.items():
+        points = (point for row in rows for point in row.points if point and point.declaration.name == name)
+        if not any(settings_for(table, point.problem, point.device) for point in points):
+            raise InputError(f"none of {name}'s winners is for a generation, type and n at which the patch runs it")
+
+
 def _point(card: Device, type: str, shape: Shape, n: int, winners: Winners) -> Point | None:
+    if type == "iq1_m" and n > 8:  # ggml has no tiled kernel for it, and so goes to BLAS without asking
+        return None
     name = kernel_for(card, bool(shape.experts), n)
     kernel, table = catalog.builtin_kernels()[name], name.removesuffix("_ids")
     experts = {"n_mats": shape.experts, "n_used": shape.experts_used} if shape.experts else {}
