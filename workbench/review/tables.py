@@ -72,8 +72,8 @@ def main_rows(review: Review) -> pd.DataFrame:
         odd = rows[(rows["source"] != "kernel") & ~rows["status"].isin(["ok", "unchecked"])]
         odd = odd[odd["source"] != "shape"].sort_values("verdict", kind="stable").head(MOST_FAILURES_OF_A_CARD)
         timed = rows[(rows["source"] == "shape") | rows["speedup"].notna()]
-        is_alike = [rows[f"base_{name}"] == rows[name] for name in ("kernel", "threads", "grid")]
-        moved_first = rows.loc[sum(is_alike).sort_values(kind="stable").index]
+        alike = pd.DataFrame({name: rows[f"base_{name}"] == rows[name] for name in ("kernel", "threads", "grid")})
+        moved_first = rows.loc[alike.sum(axis=1).sort_values(kind="stable").index]
         chosen += [odd, timed] if len(odd) + len(timed) else [moved_first.head(MOST_FAILURES_OF_A_CARD)]
     rows = pd.concat(chosen)
     urgency = (rows["verdict"] != "broken").astype(int) + rows["verdict"].isin(["tie", "unchanged"])

@@ -11,7 +11,9 @@ from workbench.errors import InputError
 from workbench.ops import MulMatId, Problem
 from workbench.progress import track
 
-H100 = Device("H100", devices.nvidia_target("sm_90"), 132, 1980, 3352, 50, 0)
+HOPPER = devices.nvidia_target("sm_90")
+assert HOPPER
+H100 = Device("H100", HOPPER, 132, 1980, 3352, 50, 0)
 # Each stands for the batch sizes above the one before, and the last for all larger ones too.
 BATCHES = (1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 48, 64, 128, 256, 512)
 USUAL_MODELS = ("llama-3.2-1b", "llama-3-8b", "llama-3-70b", "qwen3-30b-a3b", "gpt-oss-20b")
