@@ -214,7 +214,7 @@ def test_missing_models(tmp_path):
 
 
 def test_presets_have_their_published_numbers_of_parameters():
-    billions = {"llama-3.2-3b": 3.2, "llama-3-8b": 8.0, "llama-3-70b": 70.6, "qwen3-8b": 8.2}
+    billions = {"llama-3.2-1b": 1.2, "llama-3.2-3b": 3.2, "llama-3-8b": 8.0, "llama-3-70b": 70.6, "qwen3-8b": 8.2}
     billions |= {"mixtral-8x7b": 46.7, "qwen3-30b-a3b": 30.5, "gpt-oss-20b": 20.9}
     for name, preset in presets().items():
         products = model_products(name.upper(), n=512)

@@ -129,7 +129,7 @@ def test_a_ready_knob_is_searched_for_a_model_on_a_cluster(marked, scheduler, mo
 
 
 def test_an_edit_during_the_run_stops_it(plain, monkeypatch):
-    monkeypatch.setattr(trials.Variant, "launches", lambda *_: plain.edit("mmvf.cu", "s = 8", "s = 4") or [])
+    monkeypatch.setattr(trials.Variant, "launches", lambda *_: plain.edit("mmvf.cu", "s = 8", "s = 8 ") or [])
     with pytest.raises(MachineError, match="run it again"):
         wb.tune(plain.folder, "mmvf", "rdna4", **SMALL)
 
