@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import ml_dtypes
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from workbench import formats
 from workbench.errors import InputError
@@ -237,3 +238,17 @@ def test_batches_and_heads_are_read_from_the_arrays():
 def test_arrays_that_do_not_fit(op, arrays, more, message):
     with pytest.raises(InputError, match=message):
         op.of(*arrays, **more)
+
+
+def test_a_reference_takes_one_core_and_leaves_blas_as_it_was(monkeypatch):
+    blas, seen = ThreadpoolController().select(user_api="blas"), []
+
+    def compute(problem, rounding):
+        seen.extend(pool["num_threads"] for pool in blas.info())
+        return np.zeros(problem.output_shape)
+
+    monkeypatch.setattr(MulMat, "_compute", compute)
+    with blas.limit(limits=2):
+        MulMat("f32", 1, 1, 9973).reference()
+        assert 1 in seen
+        assert {pool["num_threads"] for pool in blas.info()} == {2}

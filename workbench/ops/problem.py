@@ -1,11 +1,13 @@
 """The base of all problems."""
 
 from dataclasses import dataclass, fields
+from functools import cache
 from math import prod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from workbench.formats.tensor import Tensor
 from workbench.ops.arrays import poison, read_only
@@ -15,6 +17,7 @@ MANY_OUTPUTS = 64  # enough for their mean square to be near its expectation
 Inputs = dict[str, np.ndarray]
 _INPUTS: Memo[Inputs] = Memo(128 * MIB, lambda inputs: sum(array.nbytes for array in inputs.values()))
 _REFERENCES: Memo[np.ndarray] = Memo(256 * MIB, lambda reference: reference.nbytes)
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,13 @@ class Problem:
 
     def reference(self, activations: str | None = None) -> np.ndarray:
         """The whole output for `inputs()`, in float64. `activations` names the rounding that a kernel applies."""
-        return _REFERENCES.get(
-            (self, activations), lambda: read_only(self._compute(activations)), 8 * prod(self.output_shape)
-        )
+
+        def make() -> np.ndarray:
+            # BLAS's threads spin as they wait for one another, on cores that compilers and the emulator are using.
+            with _thread_pools().limit(limits=1, user_api="blas"):
+                return read_only(self._compute(activations))
+
+        return _REFERENCES.get((self, activations), make, 8 * prod(self.output_shape))
 
     def cancellation(self) -> float:
         """How many times the reference's mean square falls short of what its terms promise, and 1 if it does not.
