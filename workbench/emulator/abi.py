@@ -7,6 +7,7 @@ from enum import IntEnum
 from functools import cache
 from struct import Struct
 from threading import Lock
+from types import SimpleNamespace
 from typing import TypeVar
 
 import numpy as np
@@ -112,8 +113,14 @@ SETUP = struct(
 
 def view(address: int, count: int, dtype: np.dtype) -> np.ndarray:
     """Memory that the core owns."""
-    start = ctypes.cast(int(address), ctypes.POINTER(ctypes.c_uint8))
-    return np.ctypeslib.as_array(start, (int(count) * dtype.itemsize,)).view(dtype)
+    # Not through ctypes, which makes a class for each length and keeps it for good.
+    interface = {"version": 3, "data": (int(address), False), "shape": (int(count) * dtype.itemsize,), "typestr": "|u1"}
+    return np.asarray(SimpleNamespace(__array_interface__=interface)).view(dtype)
+
+
+def copied(address: int, count: int, dtype: np.dtype) -> np.ndarray:
+    """As bytes: NumPy copies records field by field, which takes a hundred times as long."""
+    return view(address, int(count) * dtype.itemsize, BYTE).copy().view(dtype)
 
 
 def aligned_zeros(count: int, dtype: np.dtype) -> np.ndarray:

@@ -36,7 +36,7 @@ def trace_of(machine: Machine) -> Trace | None:
     indices = program.first_rows.searchsorted(np.arange(len(program.table)), "right") - 1
     tracks, recorded = [], kept["tracks"][: machine.launch.waves_per_workgroup]
     for track in recorded:
-        steps = abi.view(track["steps"], track["step_count"], abi.TRACED_STEP).copy()
+        steps = abi.copied(track["steps"], track["step_count"], abi.TRACED_STEP)
         steps["instruction"] = indices[steps["instruction"]]
-        tracks.append(Track(steps, abi.view(track["addresses"], track["address_count"], np.dtype("u8")).copy()))
+        tracks.append(Track(steps, abi.copied(track["addresses"], track["address_count"], np.dtype("u8"))))
     return Trace(int(kept["workgroup"]), tracks, int(kept["length"]), bool(recorded["is_cut"].any()))

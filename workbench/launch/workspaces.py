@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 
 MARK = np.uint32(0x7FD9FFA7)
 MARKS = MARK.tobytes() * (1 << 14)
+TRUE_IN_EACH_BYTE = np.uint32(0x01010101)
 ALLOCATOR_NAME = "workspace"
 SET_HANDLER, DEFAULT_HANDLER = 304, 306  # places in NumPy's table of C functions
 
@@ -58,7 +59,7 @@ def unwritten_bytes(buffer: np.ndarray) -> np.ndarray | None:
     if not tail_marked and not marked.any():
         return None
     start = buffer.ctypes.data - owner.ctypes.data
-    unwritten = np.append(marked, tail_marked).repeat(MARK.itemsize)[start : start + buffer.nbytes]
+    unwritten = (np.append(marked, tail_marked) * TRUE_IN_EACH_BYTE).view(bool)[start : start + buffer.nbytes]
     return unwritten if unwritten.any() else None
 
 

@@ -119,10 +119,10 @@ class _Comparison:
         """The whole reference sets the scale, or a sample of a few small values would look wrong by chance."""
         error, count = 0.0, 0
         for got, right, chosen in _parts(self.values, self.reference, self.compared):
-            got, right = got[chosen].astype(np.float64), right[chosen]
-            is_number = np.isfinite(got)
-            error += np.square(got[is_number] - right[is_number]).sum()
-            count += int(np.count_nonzero(is_number))
+            numbers = _selection(chosen & np.isfinite(got))
+            errors = got[numbers].astype(np.float64) - right[numbers]
+            error += np.square(errors, out=errors).sum()
+            count += errors.size
         return float(error / count / self._power) if count else 0.0
 
     def past(self, nmse: float, limit: float) -> str:
@@ -170,8 +170,9 @@ class _Comparison:
         """Which of the compared values, each with its reference, meet a test."""
         marked = np.zeros(self.values.shape, bool)
         for got, right, chosen, marks in _parts(self.values, self.reference, self.compared, marked):
+            places = _selection(chosen)
             with np.errstate(invalid="ignore"):  # infinity less itself
-                marks[chosen] = test(got[chosen].astype(np.float64), right[chosen])
+                marks[places] = test(got[places].astype(np.float64), right[places])
         return marked
 
     @cached_property
@@ -183,6 +184,11 @@ class _Comparison:
             total += np.square(part, dtype=np.float64).sum(where=finite)
             count += int(np.count_nonzero(finite))
         return total / count if total else 1.0
+
+
+def _selection(mask: np.ndarray) -> np.ndarray | slice:
+    """An index that copies nothing if it takes everything, as it does after a whole run."""
+    return slice(None) if mask.all() else mask
 
 
 def _parts(*arrays: np.ndarray) -> Iterator[list[np.ndarray]]:
