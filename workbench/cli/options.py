@@ -53,7 +53,7 @@ ModelOption = Annotated[
 ]
 DepthOption = Annotated[int, typer.Option(min=0, help="With --model, the tokens that are in the cache already.")]
 JobsOption = Annotated[
-    int | None, typer.Option("--jobs", "-j", min=1, help="Points to run at a time.", show_default="all cores")
+    int | None, typer.Option("--jobs", "-j", min=1, help="Points to run at a time.", show_default="cores + 1")
 ]
 
 

@@ -24,6 +24,8 @@ KERNEL_ARGUMENTS = [
     "--IPKernelApp.exec_lines=__import__('workbench.progress').progress.bypass_notebook()",
     # ipykernel may stop its loop with its own shutdown still pending, which asyncio would report.
     "--IPKernelApp.exec_lines=__import__('logging').getLogger('asyncio').setLevel('CRITICAL')",
+    # As in the command itself. Instructions are millions of small objects, and every thread waits for a collection.
+    "--IPKernelApp.exec_lines=__import__('gc').set_threshold(50_000)",
     "--HistoryManager.enabled=False",
 ]
 SECONDS_TO_WIND_UP = 5

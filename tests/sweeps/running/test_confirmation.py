@@ -58,6 +58,18 @@ def test_a_winner_that_fails_whole_gives_way_to_the_next(sweep, options):
     assert (ranked(rows).index[0], rows.loc[400, "sampled"]) == (400, 1)
 
 
+def test_the_longest_whole_run_starts_first_and_each_row_gets_its_own_outcome(sweep, monkeypatch):
+    emulate, order = stages.emulate_point, []
+
+    def noting(evaluation, **options):
+        order.extend([evaluation.point.steps] * options["whole"])
+        return emulate(evaluation, **options)
+
+    monkeypatch.setattr(stages, "emulate_point", noting)
+    assert sweep(300, jobs=1)["status"].tolist() == ["wrong", "wrong", "ok", "ok"]
+    assert order == [200, 400, 300]
+
+
 def test_a_stored_sample_is_confirmed_once_and_the_store_keeps_the_outcome(sweep, tmp_path, monkeypatch):
     assert set(sweep(200, whole="none")["status"]) == {"ok"}
     assert sweep(200)["status"].tolist() == ["wrong", "ok", "ok", "ok"]

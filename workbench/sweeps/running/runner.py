@@ -41,10 +41,10 @@ class Runner:
         }
         if not sampled:
             return
-        for (point, row), whole in zip(
-            sampled.items(), self._map(self._whole_row, list(sampled), "running the best whole"), strict=True
-        ):
-            _take_outcome(row, whole)
+        # The longest first, so that the cores finish together.
+        order = sorted(sampled, key=lambda point: -sampled[point].get("instructions", 0))
+        for point, whole in zip(order, self._map(self._whole_row, order, "running the best whole"), strict=True):
+            _take_outcome(row := sampled[point], whole)
             if "driver" in row:
                 self.keep_final(point, row)
 

@@ -78,7 +78,8 @@ class Local:
     def __init__(self, method: Method, gpus: Sequence[runtime.Gpu] = (), threads: int | None = None) -> None:
         self.method = method
         self.gpus: Mapping[Device, runtime.Gpu] = {gpu.device: gpu for gpu in gpus}
-        self.threads = threads or len(os.sched_getaffinity(0))
+        # One more than the cores, since a point also waits: for the interpreter, the disk, or a shared reference.
+        self.threads = threads or len(os.sched_getaffinity(0)) + 1
         self._sessions = {gpu.device: runtime.Session(gpu.index, method.timeout_s) for gpu in gpus}
         self._cancelled = Event()
         self._baseline_lock, self._blas_lock = Lock(), Lock()
