@@ -1,6 +1,6 @@
 """From an instruction's address to its source line, by the DWARF that `-gline-tables-only` leaves."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import pairwise
@@ -64,7 +64,7 @@ class LineTable:
 
 
 def _covering(spans: list[Span], address: int) -> Span | None:
-    index = bisect_right(spans, address, key=lambda span: span.start) - 1
+    index = bisect_left(spans, (address + 1,)) - 1
     return spans[index] if index >= 0 and address < spans[index].end else None
 
 

@@ -21,7 +21,7 @@ from workbench.sweeps.measure import measure_point
 
 EVALUATIONS_KEPT = 256
 FOLLOW_UP_THREADS = 8  # two for each generation
-BACKGROUND_NICENESS = 10
+BACKGROUND_NICENESS = 15
 
 History = Sequence[tuple[Point, Row]]
 
@@ -49,7 +49,8 @@ class Evaluator:
         cores = len(os.sched_getaffinity(0))
         # Each kind of work has a pool of its own, so that a click never waits behind the others.
         self._pools = self._clicks, self._follow_ups, self._sweeps = (
-            ThreadPoolExecutor(max(cores, 4)),
+            # Cards that all compiled at once would then queue for the interpreter, and leave the other cores idle.
+            ThreadPoolExecutor(cores + 1),
             ThreadPoolExecutor(FOLLOW_UP_THREADS, initializer=_give_way),
             ThreadPoolExecutor(cores, initializer=_give_way),
         )
@@ -75,7 +76,7 @@ class Evaluator:
         """The points' figures, from a sample of their workgroups."""
         self._on_screen = set(map(_key, points))
         new = [each for each in points if not (known := self.known(each)) or known.is_transient]
-        return Job("sampling", self._on_progress).submit(self._clicks, self._sample, new)
+        return Job("sampling", self._on_progress).submit(self._clicks, self._sample_to_show, new)
 
     def follow_up(self, points: Sequence[Point]) -> Job:
         """Run every workgroup of those that passed, and try the layouts around them."""
@@ -106,6 +107,11 @@ class Evaluator:
     def _sample(self, point: Point, job: Job) -> None:
         whole = _key(point) in self._run_whole  # so that a sample never overturns what a whole run found
         self._file(self._evaluate(point, job, whole=whole, measure=True), job, whole)
+
+    def _sample_to_show(self, point: Point, job: Job) -> None:
+        self._sample(point, job)
+        if not job.cancelled.is_set() and (evaluation := self.known(point)) and evaluation.runs:
+            evaluation.main_run.executed()  # the drawings need source lines: read them while other cards compile
 
     def _confirm(self, point: Point, job: Job) -> None:
         evaluation = self._evaluate(point, job, whole=True)
