@@ -183,6 +183,59 @@ void queries() {
     CLAIM(hipSetDevice(1) == hipErrorInvalidDevice && !strcmp(hipGetErrorString(hipErrorOutOfMemory), "out of memory"));
 }
 
+size_t attribute(hipMemPool_t pool, hipMemPoolAttr which) {
+    size_t value = 0;
+    OK(hipMemPoolGetAttribute(pool, which, &value));
+    return value;
+}
+void pools() {
+    hipMemPool_t usual, own, current;
+    hipMemPoolProps properties = {hipMemAllocationTypePinned, {}, {hipMemLocationTypeDevice, 0}, nullptr, 1000};
+    size_t zero = 0, all = ~0ul;
+    void *a, *b;
+    OK(hipDeviceGetDefaultMemPool(&usual, 0) || hipMemPoolCreate(&own, &properties));
+    OK(hipMallocAsync(&a, 100, 0) || hipMallocAsync(&b, 20, 0) || hipFreeAsync(a, 0));
+    CLAIM(attribute(usual, hipMemPoolAttrUsedMemCurrent) == 20 && attribute(usual, hipMemPoolAttrUsedMemHigh) == 120);
+    OK(hipMemPoolSetAttribute(usual, hipMemPoolAttrUsedMemHigh, &zero) || hipFree(b));
+    CLAIM(!attribute(usual, hipMemPoolAttrUsedMemHigh) && attribute(usual, hipMemPoolAttrReservedMemHigh) == 120);
+    CLAIM(hipMemPoolSetAttribute(usual, hipMemPoolAttrUsedMemHigh, &all) == hipErrorInvalidValue);
+
+    OK(hipMemPoolSetAttribute(own, hipMemPoolAttrReleaseThreshold, &all));
+    CLAIM(attribute(own, hipMemPoolAttrReleaseThreshold) == all && !attribute(usual, hipMemPoolAttrReleaseThreshold));
+    int switches[] = {7, 7};
+    CLAIM(!hipMemPoolGetAttribute(own, hipMemPoolReuseAllowOpportunistic, switches));
+    CLAIM(switches[0] == 1 && switches[1] == 7);
+    hipMemAccessFlags access;
+    CLAIM(!hipMemPoolGetAccess(&access, own, &properties.location) && access == hipMemAccessFlagsProtReadWrite);
+
+    OK(hipDeviceSetMemPool(0, own) || hipMallocAsync(&a, 600, 0));
+    CLAIM(attribute(own, hipMemPoolAttrReservedMemCurrent) == 600 && !attribute(usual, hipMemPoolAttrUsedMemCurrent));
+    CLAIM(hipMallocFromPoolAsync(&b, 600, own, 0) == hipErrorOutOfMemory);
+    CLAIM(hipMemPoolDestroy(usual) == hipErrorInvalidValue && !hipMemPoolDestroy(own));
+    CLAIM(!hipDeviceGetMemPool(&current, 0) && current == usual && !hipFreeAsync(a, 0));
+}
+
+void false_directions() {
+    int *x = ints(1, 5), *y = ints(1, 0), *pinned, own = 1, other = 2;
+    OK(hipHostMalloc(&pinned, 4));
+    CLAIM(!hipMemcpy(y, x, 4, hipMemcpyHostToDevice) && at(y) == 5);
+    CLAIM(!hipMemcpy(pinned, x, 4, hipMemcpyHostToDevice) && *pinned == 5);
+    CLAIM(!hipMemcpy(&own, x, 4, hipMemcpyDeviceToDevice) && own == 5);
+    CLAIM(!hipMemcpy(y, &other, 4, hipMemcpyHostToHost) && at(y) == 2);
+    OK(hipMemcpy(&other, x, 0, hipMemcpyHostToDevice));
+
+    CLAIM(hipMemcpy(&other, x, 4, hipMemcpyHostToDevice) == hipErrorInvalidValue);
+    CLAIM(hipMemcpyDtoH(x, &other, 4) == hipErrorInvalidValue);
+    CLAIM(hipMemcpyAsync(&other, &own, 4, hipMemcpyDeviceToDevice) == hipErrorInvalidValue);
+    CLAIM(hipMemcpy2D(x, 4, &other, 4, 4, 1, hipMemcpyDeviceToDevice) == hipErrorInvalidValue);
+    hip_Memcpy2D plane = {0, 0, hipMemoryTypeDevice, nullptr, x, nullptr, 4, 0, 0, hipMemoryTypeDevice};
+    plane.dstDevice = &other, plane.dstPitch = plane.WidthInBytes = 4, plane.Height = 1;
+    CLAIM(hipMemcpyParam2D(&plane) == hipErrorInvalidValue);
+    CLAIM(hipMemcpyFromSymbol(&other, HIP_SYMBOL(calls), 4, 0, hipMemcpyHostToDevice) ==
+          hipErrorInvalidMemcpyDirection);
+    CLAIM(other == 2 && at(x) == 5);
+}
+
 void mistakes() {
     int *x = ints(32, 0), *fresh, host[33];
     OK(hipMalloc(&fresh, 128));
@@ -201,11 +254,12 @@ void mistakes() {
 
 int main(int, char** argv) {
     PART(works) {
-        memory(), variables(), graphs(), together(), queries();
+        memory(), variables(), graphs(), together(), queries(), pools();
         puts("all is well"), fputs("so I say\n", stderr);
         return 3;
     }
     PART(mistakes) mistakes();
+    PART(false_directions) false_directions();
     PART(overruns) {
         int* x = ints(3199, 1);
         add<<<50, 64>>>(x, 2);

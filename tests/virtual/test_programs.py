@@ -107,6 +107,20 @@ def test_each_mistake_is_a_fault_that_names_its_place(program):
     assert (outcome.status, summary.exit_status(outcome)) == (0, 1)
 
 
+def test_a_false_direction_is_a_fault_only_where_hip_refuses_it(program):
+    outcome = virtual.run([str(program), "false_directions"], CARD)
+    assert outcome.status == 0 and {fault.kind for fault in outcome.ledger.faults} == {"invalid_copy"}
+    sides = [(fault.kernel, re.search("source|destination", fault.message)[0]) for fault in outcome.ledger.faults]
+    assert sides == [
+        ("hipMemcpy", "destination"),
+        ("hipMemcpyDtoH", "source"),
+        ("hipMemcpyAsync", "destination"),
+        ("hipMemcpy2D", "source"),
+        ("hipMemcpyParam2D", "destination"),
+        ("hipMemcpyFromSymbol", "source"),
+    ]
+
+
 def test_a_launch_in_parts_gives_what_it_does_whole(program, monkeypatch):
     whole = virtual.run([str(program), "overruns"], CARD)
     monkeypatch.setattr("workbench.virtual.card.WAVES_PER_PART", 14)

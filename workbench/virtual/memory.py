@@ -36,9 +36,26 @@ class Block:
     """Where a registered range is in the program. The allocation is a copy that launches keep in step with it."""
     stamp: int = field(default_factory=_stamps.__next__)
     last_fill: object = None
+    pool: "Pool | None" = None
 
     def note_change(self) -> None:
         self.stamp, self.last_fill = next(_stamps), None
+
+
+@dataclass(eq=False)
+class Pool:
+    """It keeps nothing that was freed, so that a use after that is a fault. So it reserves just what is used."""
+
+    limit: int = 0
+    used: int = 0
+    most_used: int = 0
+    most_reserved: int = 0
+    settings: dict[int, int] = field(default_factory=dict)
+
+    def add(self, block: Block) -> None:
+        block.pool = self
+        self.used += block.allocation.size
+        self.most_used, self.most_reserved = max(self.most_used, self.used), max(self.most_reserved, self.used)
 
 
 class Place(NamedTuple):
@@ -82,6 +99,7 @@ class Memory:
         self.registered: dict[int, Block] = {}  # by the program's address
         self.in_step: list[Block] = []  # those of them that kernels know of
         self.used = 0
+        self.pool = self.default_pool = Pool()
         self._numbers = count(1)
         self._texts: dict[str, int] = {}
         self._text_room = range(0)
@@ -122,6 +140,8 @@ class Memory:
         self.space.free(allocation)
         block.allocation = self.space.allocations[allocation.region]  # a remembered launch must not keep the bytes
         self.used -= allocation.size * (block.kind == "device")
+        if block.pool:
+            block.pool.used -= allocation.size
         block.note_change()
         if block.kind in SHARED:
             self.host.unshare(allocation.address, allocation.data)

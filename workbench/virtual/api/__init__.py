@@ -4,13 +4,13 @@ from functools import cache
 
 from rocm.bindings import hip, hiprtc
 
-from workbench.virtual.api import blas, devices, graphs, kernels, memory, rtc, streams
+from workbench.virtual.api import blas, copies, devices, graphs, kernels, memory, pools, rtc, streams
 from workbench.virtual.calls import HANDLERS, Arguments, Int, IntOut, Out, entry
 from workbench.virtual.card import Card
 from workbench.virtual.errors import Refusal, Unimplemented
 from workbench.virtual.process.library import LOGGED, OWN
 
-__all__ = ["blas", "devices", "graphs", "kernels", "memory", "rtc", "streams"]
+__all__ = ["blas", "copies", "devices", "graphs", "kernels", "memory", "pools", "rtc", "streams"]
 
 PER_THREAD = "_spt"  # ends the names that a program calls when each of its threads has a default stream
 # The compiler's own, and those that hip-python does not list.

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable
 
-from workbench.virtual.api import kernels, memory
+from workbench.virtual.api import copies, kernels
 from workbench.virtual.api.streams import call_back, record
 from workbench.virtual.calls import HANDLERS, Arguments, IntOut, Out, accepted, entry, reading
 from workbench.virtual.card import Card
@@ -153,7 +153,7 @@ def _memset(card: Card, parameters: int) -> Work:
     address, element_bytes, height, pitch, value, width = card.host.unpack("<QI4x2QI4xQ", parameters)
     if element_bytes not in (1, 2, 4):
         raise Refusal
-    return memory.fill(card, Place(address, pitch), (1, height, width * element_bytes), value, element_bytes)
+    return copies.fill(card, Place(address, pitch), (1, height, width * element_bytes), value, element_bytes)
 
 
 def _host(card: Card, parameters: int) -> Work:
@@ -194,10 +194,10 @@ def _define_node(kind: str, suffix: str, make: Callable[..., Work], setter: str 
 
 _define_node("Kernel", "", _kernel)
 _define_node("Memset", "", _memset)
-_define_node("Memcpy", "", memory.hipMemcpy3D)
-_define_node("Memcpy", "1D", memory.hipMemcpy)
-_define_node("Memcpy", "ToSymbol", memory.hipMemcpyToSymbol)
-_define_node("Memcpy", "FromSymbol", memory.hipMemcpyFromSymbol)
+_define_node("Memcpy", "", copies.hipMemcpy3D)
+_define_node("Memcpy", "1D", copies.hipMemcpy)
+_define_node("Memcpy", "ToSymbol", copies.hipMemcpyToSymbol)
+_define_node("Memcpy", "FromSymbol", copies.hipMemcpyFromSymbol)
 _define_node("Host", "", _host)
 _define_node("Empty", "", _empty)
 _define_node("ChildGraph", "", _child)
