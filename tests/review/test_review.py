@@ -72,7 +72,20 @@ def test_an_edit_that_does_not_compile_is_named(tree, cli, condition, broken):
     tree.edit("scale.cuh", "    return", f"#if {condition}\n    misspelt;\n#endif\n    return")
     result = cli("review", tree.folder, "-t", "gfx1100,gfx1201")
     assert result.exit_code == 1 and f"Broken on {', '.join(broken)}." in result.stdout
-    assert "scale.cuh:4" in result.stdout and "undeclared identifier 'misspelt'" in result.stdout
+    assert "scale.cuh:4" in result.stdout and result.stdout.count("undeclared identifier 'misspelt'") == 1
+
+
+def test_kernels_of_types_that_were_left_out_are_not_counted_and_a_new_type_has_its_name(tree):
+    tree.edit("ggml/include/ggml.h", "GGML_TYPE_COUNT = 15", "GGML_TYPE_Q9_Z = 77, GGML_TYPE_COUNT = 78")
+    launches = "".join(f"decode<GGML_TYPE_{type}><<<1, 1>>>(x);" for type in ("Q4_K", "Q6_K", "Q9_Z"))
+    kernel = "template <ggml_type type> static __global__ void decode(int* x) { *x = twice(type); }"
+    tree.edit("scale.cu", "void ggml_cuda_op", f"{kernel}\nvoid unused(int* x) {{ {launches} }}\nvoid ggml_cuda_op")
+    tree.commit()
+    tree.edit("scale.cuh", "2 * value", "value + value")
+    result = review(tree.folder, targets="gfx1100", types=["q4_K", "q9_Z"])
+    unreached = ["decode<q9_z>", "decode<q4_K>", "scale<256>"]
+    assert sorted(result.rows.query("source == 'kernel'")["kernel"]) == sorted(unreached)
+    assert sorted(result.changed["RX 7900 XTX"]) == sorted([*unreached, "scale<32>", "scale<128>"])
 
 
 def test_the_base_is_where_the_branch_began_and_comments_need_no_build(tree, cli, monkeypatch):

@@ -27,6 +27,7 @@ _OTHER_TYPES = {
     35: "tq2_0",
     40: "nvfp4",
     41: "q1_0",
+    42: "q2_0",
 }
 TYPE_NAMES: dict[int, str] = _OTHER_TYPES | {each.ggml_id: name for name, each in _BY_NAME.items()}
 

@@ -61,8 +61,16 @@ class CardReview:
             if self.edit.reach.hosts and not rows:
                 return [UNREACHED | {"source": "build", "reason": "host code differs, but no chosen case reaches it"}]
             return [*rows, UNCHANGED] if all(row["status"] == "ok" for row in rows) else rows
-        unreached = self.changed.difference((symbol for symbol, _ in self.passed), self.failed)
-        return rows + [UNREACHED | {"kernel": name} for name in kernel_names(unreached)]
+        return rows + [UNREACHED | {"kernel": name} for name in kernel_names(self.reviewed - self._ran)]
+
+    @property
+    def _ran(self) -> set[str]:
+        return {symbol for symbol, _ in self.passed}.union(self.failed)
+
+    @property
+    def reviewed(self) -> set[str]:
+        """After `rows`: the changed kernels that are for the chosen types, or that ran all the same."""
+        return self.edit.of_chosen_types(self.changed) | self.changed & self._ran
 
     def survey(self, tests: Sequence[str], problems: Sequence[Problem]) -> None:
         if self.edit.launches_alike and not self.changed:

@@ -1,6 +1,7 @@
 """The two sides of a review: their commits, their builds, and the kernels that differ."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,8 +12,10 @@ from typing import TypeVar
 from workbench.binary import names
 from workbench.errors import CompileError, InputError, MachineError
 from workbench.ggml.build import Build
+from workbench.ggml.build.narrowing import Narrowing
 from workbench.ggml.checkout import Checkout, git
 from workbench.ggml.trees import Tree
+from workbench.ggml.trees.tree import read
 from workbench.progress import track
 from workbench.review.fingerprints import fingerprints
 from workbench.review.reach import DISPATCH, Reach
@@ -42,6 +45,8 @@ class Edit:
     types: tuple[str, ...]
     """Both are empty for all."""
     jobs: int | None = None
+    types_were_chosen: bool = False
+    """By the user. Types that come from the reach hide nothing, since the reach can miss."""
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item], description: str) -> list[Result]:
         items = list(items)
@@ -52,6 +57,25 @@ class Edit:
             pool.shutdown(cancel_futures=True)
 
     @cached_property
+    def _tree(self) -> Tree:
+        return Tree.find(self.new.folder / "source")
+
+    @cached_property
+    def _type_names(self) -> dict[str, str]:
+        trees = Tree.find(self.base.folder / "source"), self._tree
+        headers = "".join(read(tree.root / "include/ggml.h").text for tree in trees)
+        return {number: name.lower() for name, number in re.findall(r"GGML_TYPE_(?!COUNT\b)(\w+) *= *(\d+)", headers)}
+
+    def spelled(self, text: str) -> str:
+        """With the checkout's names for the types that the workbench does not know."""
+        return names.GGML_TYPE.sub(lambda type: self._type_names.get(type[1], type[0]), text)
+
+    def of_chosen_types(self, symbols: Iterable[str]) -> set[str]:
+        """Without the kernels for types that the user left out."""
+        narrowing = Narrowing(self._tree, (), self.types if self.types_were_chosen else ())
+        return {symbol for symbol in symbols if narrowing.kernels("", [self.spelled(names.demangle(symbol))])}
+
+    @cached_property
     def files(self) -> list[str]:
         """Those to compile: where the kernels within reach are, and at least one that reads each edited file."""
         kernels, changed = self.new.kernels, set(self.new.changed_files(self.base))
@@ -60,7 +84,7 @@ class Edit:
             for file, symbols in self.new.select().items()
             if file in changed and (self.reach.any_kernel or self.reach.families.intersection(map(_family, symbols)))
         ]
-        tree = Tree.find(source := self.new.folder / "source")
+        tree, source = self._tree, self.new.folder / "source"
         smallest_first = sorted(changed.intersection(kernels), key=lambda file: len(kernels[file]))
         for edited in self.reach.edited:
             readers = (

@@ -102,7 +102,8 @@ def review(
     if isinstance(before, CompileError):
         raise InputError(f"the base, {old.commit()}, does not compile: {before}")
     result.compiler = built.compiler
-    return _compare(result, Edit(before, built, reach, scope.ops, scope.types, jobs), steps, all_tests)
+    edit = Edit(before, built, reach, scope.ops, scope.types, jobs, types_were_chosen=bool(types))
+    return _compare(result, edit, steps, all_tests)
 
 
 def _scope(tree: Tree, reach: Reach, ops: Iterable[str], types: Iterable[str]) -> Narrowing:
@@ -127,7 +128,6 @@ def _compare(result: Review, edit: Edit, steps: Sequence[Step], all_tests: bool)
             rows[card] = [_uncompiled(result, changed)]
         else:
             reviews.append(CardReview(edit, card, changed))
-            result.changed[card.name] = kernel_names(changed)
 
     usual = [] if steps else shapes.usual(edit.ops, edit.types)
     of_model = [step.problem for step in steps if shapes.is_among(step.problem, edit.ops, edit.types)]
@@ -139,9 +139,15 @@ def _compare(result: Review, edit: Edit, steps: Sequence[Step], all_tests: bool)
         rows[each.device] = (
             [_uncompiled(result, made)] if isinstance(made, CompileError) else made or [UNREACHED | {"source": "build"}]
         )
+        rows[each.device] = [_spelled(row, edit) for row in rows[each.device]]
+        result.changed[each.device.name] = list(map(edit.spelled, kernel_names(each.reviewed)))
     if steps and (sound := [each for each in reviews if all(row["verdict"] != "broken" for row in rows[each.device])]):
         _rate(result, edit, sound, steps)
     return _finished(result, rows)
+
+
+def _spelled(row: Row, edit: Edit) -> Row:
+    return {name: edit.spelled(value) if isinstance(value, str) else value for name, value in row.items()}
 
 
 def _rate(result: Review, edit: Edit, reviews: Sequence[CardReview], steps: Sequence[Step]) -> None:
@@ -156,8 +162,15 @@ def _rate(result: Review, edit: Edit, reviews: Sequence[CardReview], steps: Sequ
 
 def _uncompiled(result: Review, error: CompileError) -> Row:
     if not result.diagnostics:
-        result.diagnostics.append(str(error))
+        result.diagnostics.append(_said_once(error))
     return {"source": "build", "status": "compile_error", "verdict": "broken", "reason": error.summary}
+
+
+def _said_once(error: CompileError) -> str:
+    """The summary ends in a copy of one of the compiler's lines."""
+    _, *lines = str(error).splitlines()
+    cause = next((line for line in lines if line.strip() and error.summary.endswith(line)), "")
+    return "\n".join([error.summary.removesuffix(cause).rstrip(), *lines]).lstrip("\n")
 
 
 def _finished(result: Review, rows: dict[Device, list[Row]]) -> Review:
