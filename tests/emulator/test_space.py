@@ -2,6 +2,7 @@
 
 import resource
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ KERNEL total(List list, int* out) {
 }
 KERNEL fill(int* out) { out[TID] = TID; }
 KERNEL copy(const int* from, int* to) { to[TID] = from[TID]; }
+KERNEL clear(VECTOR(int, 4)* out) { out[BID * 256 + TID] = 0; }
 KERNEL widths(char* bytes) { ((long*)bytes)[TID] = TID, bytes[4096 + TID] = 1; }
 """
 
@@ -91,3 +93,17 @@ def test_every_region_is_handed_out_once_and_a_freed_one_last():
         everything.free_region(1)
     everything.free(everything.map(regions[7], np.zeros(1), "one"))
     assert everything.free_region(1) == regions[7]
+
+
+def test_zeros_stored_on_fresh_memory_count_as_written_and_take_none_of_the_hosts(card):
+    size = 16 << 20
+    padding = card.space.allocate(size, "padding")
+    padding.data[size - 3] = 7
+    launch = RawLaunch(card.code.kernel("clear"), size // 4096, 256, [struct.pack("<Q", padding.address)])
+    assert not emulator.run(launch, loaded=card.loaded).faults
+    assert padding.filled.all() and not padding.data.any()
+    with Path("/proc/self/pagemap").open("rb", buffering=0) as pages:
+        pages.seek(padding.data.ctypes.data // 4096 * 8)
+        entries = np.frombuffer(pages.read(size // 4096 * 8), np.uint64)
+    is_own_page = entries >> np.uint64(56) & np.uint64(1)
+    assert is_own_page[-1] and not is_own_page[: len(entries) // 2].any()

@@ -11,7 +11,7 @@ import pytest
 from tests.sweeps.conftest import TOY
 from workbench import devices, virtual
 from workbench.emulator import AddressSpace
-from workbench.virtual import marks
+from workbench.virtual import marks, products
 from workbench.virtual.ledger import ON_THE_HOST
 from workbench.virtual.memory import Memory
 
@@ -34,7 +34,10 @@ def test_a_launch_is_left_out_only_while_it_would_change_nothing():
     assert (ledger.launches, ledger.repeated, ledger.gave_times, ledger.faults) == (30, 18, True, [])
 
 
-def test_blas_is_computed_on_the_host_and_checked():
+@pytest.mark.parametrize("strip_columns", [2, 256])
+def test_blas_is_computed_on_the_host_and_checked(monkeypatch, strip_columns):
+    monkeypatch.setattr(products, "STRIP_ELEMENTS", 0)
+    monkeypatch.setattr(products, "FEWEST_STRIP_COLUMNS", strip_columns)
     ledger = ledger_of(SCRIPTS, "products")
     assert [str(fault) for fault in ledger.faults] == [
         "out_of_bounds in hipblasSgemm: reads 116 bytes at byte 0 of allocation 95 (hipMalloc), which has 100 bytes",

@@ -117,7 +117,9 @@ def _slices(
         _check_size(launch, launch.workgroups)
         tallies[:] = [tally._replace(weight=1) for tally in tallies]
     window = 1 if in_order or not machine.has_observers else max(min(machine.most_resident // 4, WIDEST_SHUFFLE), 1)
-    batches: Iterable[np.ndarray] = (sampling.shuffled(each, window) for each in sampling.all_but(numbers, done))
+    batches: Iterable[np.ndarray] = sampling.all_but(numbers, done)
+    if window > 1:
+        batches = (sampling.shuffled(each, window) for each in batches)
     if jobs > 1:
         batches = [(yield from parallel.share_out(machine, np.concatenate(list(batches)), jobs))]
     for workgroups in batches:

@@ -36,7 +36,8 @@ class Machine:
         self.launch, self.program, self.core, self.budget = launch, program, core, budget
         if program.target.generation == "RDNA4" and max(launch.grid[1:]) > MOST_RDNA4_GRID_YZ:
             raise InputError(f"grid {launch.grid}: RDNA4 has at most {MOST_RDNA4_GRID_YZ} workgroups along y and z")
-        self.table = program.table.copy()
+        self.table = abi.aligned_zeros(len(program.table), abi.INSTRUCTION)
+        self.table.view(np.uint8)[:] = program.table.view(np.uint8)
         self.examples = abi.aligned_zeros(program.example_count, core.example)
         self._faults = np.zeros(abi.MOST_FAULTS, abi.FAULT)
         self.scratch_bytes = memory.scratch_bytes

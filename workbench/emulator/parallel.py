@@ -20,7 +20,7 @@ from workbench.emulator.machine import Machine
 PILOT_STEPS = 50_000  # that the first workgroups take, before the length of the rest is judged by them
 TRACED_STEPS = 1_200_000  # trace.cpp chooses among the workgroups that begin within fewer
 FEWEST_SHARED_STEPS = 300_000  # about 5 ms, of which another machine takes one to set up
-CHUNK_STEPS = 100_000
+CHUNK_STEPS, MOST_CHUNKS_OF_A_CORE = 100_000, 32
 
 
 class Entangled(Exception):
@@ -41,7 +41,7 @@ def share_out(machine: Machine, order: np.ndarray, jobs: int) -> Generator[int, 
         traced = max(done, TRACED_STEPS // length + 1)
         if not machine.gave_up and (not machine.is_independent or (len(order) - traced) * length < FEWEST_SHARED_STEPS):
             return order[done:]
-        size = CHUNK_STEPS // length + 1
+        size = max(CHUNK_STEPS // length, len(order) // (jobs * MOST_CHUNKS_OF_A_CORE)) + 1
         chunks = deque(order[first : first + size] for first in range(traced, len(order), size))
         yield from _run_together(machines, order[done:traced], chunks, jobs, next_order)
         if not all(each.is_independent for each in machines) or not machine.absorb(machines[1:]):

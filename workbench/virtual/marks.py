@@ -18,7 +18,7 @@ def shrink(allocation: Allocation, start: int, end: int) -> None:
     for first in range(-(-start // PIECE) * PIECE, end - PIECE + 1, PIECE):
         piece = allocation.filled[first : first + PIECE]
         if (
-            piece.all()
+            piece.min()
             and LIBC.mmap(piece.ctypes.data, PIECE, READ_WRITE, mmap.MAP_PRIVATE | MAP_FIXED, _ones(), 0) < 0
         ):
             raise MemoryError

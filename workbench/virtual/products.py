@@ -23,6 +23,22 @@ DTYPES = {
     }.items()
 }
 Scalar = Callable[[Memory], float]
+STRIP_ELEMENTS, FEWEST_STRIP_COLUMNS = 1 << 18, 256
+
+
+class Matrix(NamedTuple):
+    """As the product sees it, but in its stored type. `unwritten` is None if every element was written."""
+
+    values: np.ndarray
+    unwritten: np.ndarray | None
+
+    def widened(self, columns: slice = slice(None)) -> np.ndarray:
+        """What nothing wrote is NaN."""
+        is_narrow = self.values.dtype in (DTYPES["f16"], DTYPES["bf16"], DTYPES["f32"])
+        wide = self.values[:, columns].astype(np.float32 if is_narrow else np.float64)
+        if self.unwritten is not None:
+            wide[self.unwritten[:, columns]] = np.nan
+        return wide
 
 
 class Operand(NamedTuple):
@@ -52,20 +68,16 @@ class Operand(NamedTuple):
             raise Misuse(f"reads the pointers to {self.name}, which nothing wrote", "uninitialized")
         return table.reshape(-1).view(np.uint64).tolist()
 
-    def read(self, memory: Memory, address: int) -> tuple[np.ndarray, np.ndarray]:
-        """The matrix as the product sees it, and which of its elements nothing wrote. Those are NaN."""
+    def read(self, memory: Memory, address: int) -> Matrix:
         data, filled = memory.read(self._on_card(memory, address), self._shape)
-        wide = np.float32 if self.type in ("f16", "bf16", "f32") else np.float64
-        values = data[0].view(DTYPES[self.type]).astype(wide)
-        unwritten = np.zeros((1, 1), bool)
-        if filled is not None and not filled.all():
-            unwritten = ~filled[0].reshape(self.columns, self.rows, -1).all(-1)
-            values[unwritten] = np.nan
-        return (values, unwritten) if self.is_transposed else (values.T, unwritten.T)
+        axes = (0, 1) if self.is_transposed else (1, 0)
+        values = data[0].view(DTYPES[self.type]).transpose(axes)
+        if filled is None or filled.min():
+            return Matrix(values, None)
+        return Matrix(values, ~filled[0].reshape(self.columns, self.rows, -1).all(-1).transpose(axes))
 
-    def write(self, memory: Memory, address: int, values: np.ndarray) -> None:
-        stored = np.ascontiguousarray(values.T.astype(DTYPES[self.type]))
-        memory.write(self._on_card(memory, address), stored.view(np.uint8).reshape(self._shape))
+    def write(self, memory: Memory, address: int, columns: np.ndarray) -> None:
+        memory.write(self._on_card(memory, address), columns.view(np.uint8).reshape(self._shape))
 
     @property
     def _shape(self) -> Shape:
@@ -116,22 +128,31 @@ class Product:
         multiplies, unwritten = bool(alpha and self.depth), set()
         inputs = [self.a, self.b] * multiplies + [self.c] * bool(beta)
         for *sources, to in zip(*(each.addresses(memory, self.batch) for each in (*inputs, self.d)), strict=True):
-            matrices = []
-            for operand, address in zip(inputs, sources, strict=True):
-                values, missing = operand.read(memory, address)
-                matrices.append(values)
-                if (missing & self._matters(operand)).any():
+            matrices = [operand.read(memory, address) for operand, address in zip(inputs, sources, strict=True)]
+            for operand, matrix in zip(inputs, matrices, strict=True):
+                if matrix.unwritten is not None and (matrix.unwritten & self._matters(operand)).any():
                     unwritten.add(operand.name)
+            result = np.empty((self.d.columns, self.d.rows), DTYPES[self.d.type])
+            a = matrices[0].widened() if multiplies else None
             with np.errstate(all="ignore"):
-                total = beta * matrices[-1] if beta else np.zeros((self.c.rows, self.c.columns), np.float32)
-                self.d.write(memory, to, total + alpha * self._combine(*matrices[:2]) if multiplies else total)
+                for strip in self._strips():
+                    total = beta * matrices[-1].widened(strip) if beta else np.zeros((1, 1), np.float32)
+                    if a is not None:
+                        total = total + alpha * self._combine(a, matrices[1].widened(strip))
+                    result[strip] = total.T
+            self.d.write(memory, to, result)
         return tuple(Finding("uninitialized", name, f"reads part of {name} that nothing wrote") for name in unwritten)
+
+    def _strips(self) -> list[slice]:
+        """Some columns at a time, so that a huge product needs no wide copy of B or D."""
+        width = max(STRIP_ELEMENTS // (self.depth + self.c.rows), FEWEST_STRIP_COLUMNS)
+        return [slice(first, first + width) for first in range(0, self.c.columns, width)]
 
     def _matters(self, operand: Operand) -> np.ndarray | bool:
         return True
 
     def _combine(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        return a @ b
+        return (b.T @ a.T).T  # column-major, as it will be stored
 
 
 @dataclass(frozen=True)
@@ -141,6 +162,9 @@ class Solution(Product):
     is_left: bool
     is_upper: bool
     has_unit_diagonal: bool
+
+    def _strips(self) -> list[slice]:
+        return [slice(None)]
 
     def _triangle(self, diagonal: bool) -> np.ndarray:
         lower = np.tri(self.depth, k=0 if diagonal else -1, dtype=bool)

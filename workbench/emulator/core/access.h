@@ -96,9 +96,8 @@ INLINE Lanes drop_outside(Access& access, u32 width, u64 size) {
 // The access's entry in the cache of patterns. `tag` holds whatever else `cost()` depends on.
 template <class Cost>
 INLINE const Pattern& pattern_of(Machine& m, const Access& access, u32 tag, Cost cost) {
-    Row shape;
-    u32 first = access.offsets[first_one(access.lanes)], sum = tag, differences = 0;
-    EACH_LANE shape[lane] = access.lanes & lane_bit(lane) ? access.offsets[lane] - first : 0;
+    Row shape = masked(access.offsets, access.lanes, access.offsets[first_one(access.lanes)]);
+    u32 sum = tag, differences = 0;
     EACH_LANE sum += shape[lane] * ((lane * lane * 0x9e3779b1u + 0x85ebca6b) | 1);
     Pattern& pattern = m.patterns[hash(sum, access.lanes) >> 54];
     EACH_LANE differences |= shape[lane] ^ pattern.offsets[lane];

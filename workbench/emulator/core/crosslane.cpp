@@ -6,14 +6,13 @@ enum : u32 { FETCH_INACTIVE = 1, ZERO_INVALID = 2 };  // bits of `variant`: fi a
 // Each lane takes `values` of the lane that `from` names. Returns the lanes whose source was valid; others get 0.
 template <class From>
 INLINE static Lanes gather(const Row& values, Lanes readable, From from, Row& taken) {
-    Lanes valid = 0;
-    for (int lane = 0; lane < LANES; ++lane) {
-        u32 source = from(lane);
-        bool ok = source < LANES && readable >> source & 1;
-        taken[lane] = ok ? values[source] : 0;
-        valid |= Lanes(ok) << lane;
-    }
-    return valid;
+    Row sources;
+    u32 table[LANES + 1];
+    store(table, masked(values, readable)), table[LANES] = 0;
+    EACH_LANE sources[lane] = min<u32>(from(lane), LANES);
+#pragma clang loop vectorize(disable) unroll(full)
+    for (int lane = 0; lane < LANES; ++lane) taken[lane] = table[sources[lane]];
+    return lanes_where([&](int lane) { return (sources[lane] < LANES) & (readable >> sources[lane] % LANES); });
 }
 INLINE static Lanes readable(Wave& w, const Instruction& i) {
     return i.variant & FETCH_INACTIVE ? ALL_LANES : w.exec();

@@ -13,23 +13,15 @@ INLINE static i64 dot(u32 a, u32 b) {
     return sum;
 }
 
-// The same for bytes, arranged as the host's 16-bit multiply-add, which is four times as fast.
+// The same for bytes, four times as fast.
 template <bool signed_a, bool signed_b>
 INLINE static void dot4(Wave& w, const Instruction& i) {
-    using Halves = Vector<i16, 16>;
-    using Words = Vector<i32, 8>;
-    auto odd = [](Halves x, bool is_signed) { return is_signed ? x >> 8 : x >> 8 & 0xff; };
-    auto multiply_add = [](Halves x, Halves y) {
-        auto products = __builtin_convertvector(x, Vector<i32, 16>) * __builtin_convertvector(y, Vector<i32, 16>);
-        return __builtin_shufflevector(products, products, 0, 2, 4, 6, 8, 10, 12, 14) +
-               __builtin_shufflevector(products, products, 1, 3, 5, 7, 9, 11, 13, 15);
-    };
     Source<u32> a(w, i.src[0]), b(w, i.src[1]), c(w, i.src[2]);
     Result<u32> result(w, i);
     for (int lane = 0; lane < LANES; lane += 8) {
         Halves x = load<Halves>(a.row->lanes + lane), y = load<Halves>(b.row->lanes + lane);
-        Words sum = multiply_add(odd(x, signed_a), odd(y, signed_b)) +
-                    multiply_add(odd(x << 8, signed_a), odd(y << 8, signed_b));
+        Words sum = multiply_add(odd_bytes(x, signed_a), odd_bytes(y, signed_b)) +
+                    multiply_add(odd_bytes(x << 8, signed_a), odd_bytes(y << 8, signed_b));
         Words addend = load<Words>(c.row->lanes + lane);
         store(result.row->lanes + lane, i.clamp ? __builtin_elementwise_add_sat(sum, addend) : sum + addend);
     }

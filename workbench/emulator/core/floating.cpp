@@ -13,7 +13,7 @@ INLINE static i32 exponent_of(f64 x) {
 template <class T>
 INLINE static T fix_quotient(T quotient, T denominator, T numerator) {
     T exact = numerator / denominator;
-    bool special = exact == 0 || !is_finite(exact);
+    bool special = (exact == 0) | !(magnitude(exact) < INFINITE);
     return special ? exact : __builtin_elementwise_copysign(quotient, exact);
 }
 
@@ -132,14 +132,18 @@ struct Division {
     INLINE static Flagged<T> scale(T x, T denominator, T numerator) {
         bool tiny_inverse = magnitude(denominator) > 1 / least_normal;
         bool tiny_quotient = magnitude(numerator / denominator) < least_normal;
-        if (numerator == 0 || denominator == 0) return {NOT_A_NUMBER, false};
-        if (biased_exponent(numerator) - biased_exponent(denominator) >= widest_gap)
-            return {x == denominator ? x * step : x, true};
-        if (magnitude(denominator) < least_normal) return {x * step, false};
-        if (tiny_inverse && tiny_quotient) return {x == denominator ? x / step : x, true};
-        if (tiny_inverse) return {x / step, false};
-        if (tiny_quotient) return {x == numerator ? x * step : x, true};
-        return {biased_exponent(numerator) <= fraction_bits + 1 ? x * step : x, false};
+        bool tiny_denominator = magnitude(denominator) < least_normal;
+        bool tiny_numerator = biased_exponent(numerator) <= fraction_bits + 1;
+        bool wide_gap = biased_exponent(numerator) - biased_exponent(denominator) >= widest_gap;
+        bool has_zero = (numerator == 0) | (denominator == 0);
+        // From the weakest rule to the strongest, and with no branch, which would keep this from being SIMD.
+        T factor = tiny_numerator ? step : 1;
+        factor = tiny_quotient ? (x == numerator ? step : 1) : factor;
+        factor = tiny_inverse ? (tiny_quotient & (x != denominator) ? 1 : 1 / step) : factor;
+        factor = tiny_denominator ? step : factor;
+        factor = wide_gap ? (x == denominator ? step : 1) : factor;
+        return {x * (has_zero ? NOT_A_NUMBER : factor),
+                bool(!has_zero & (wide_gap | (tiny_quotient & !tiny_denominator)))};
     }
     template <class Wider>
     INLINE static T scale_back(T a, T b, T c) {

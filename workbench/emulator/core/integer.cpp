@@ -36,7 +36,9 @@ VECTOR(u32, v_lshl_or_b32, u32 a, u32 by, u32 c) { return a << (by & 31) | c; }
 VECTOR(u32, v_lshl_add_u32, u32 a, u32 by, u32 c) { return (a << (by & 31)) + c; }
 VECTOR(u32, v_add_lshl_u32, u32 a, u32 b, u32 by) { return (a + b) << (by & 31); }
 VECTOR(u32, v_bfe_u32, u32 a, u32 from, u32 bits) { return a >> (from & 31) & low_bits(bits & 31); }
-VECTOR(i32, v_bfe_i32, i32 a, u32 from, u32 bits) { return bits & 31 ? sign_extend(a >> (from & 31), bits & 31) : 0; }
+VECTOR(i32, v_bfe_i32, i32 a, u32 from, u32 bits) {
+    return i32(u32(a >> (from & 31)) << (-bits & 31)) >> (-bits & 31) & -((bits & 31) != 0);
+}
 VECTOR(u32, v_bfi_b32, u32 mask, u32 a, u32 b) { return (mask & a) | (~mask & b); }
 VECTOR(u32, v_bfm_b32, u32 bits, u32 from) { return low_bits(bits & 31) << (from & 31); }
 VECTOR(u32, v_alignbit_b32, u32 high, u32 low, u32 by) { return high << 1 << (~by & 31) | low >> (by & 31); }
@@ -92,7 +94,11 @@ SATURATING(u16, v_mad_u16, i64(a) * b + c, u16 a, u16 b, u16 c)
 SATURATING(i16, v_mad_i16, i64(a) * b + c, i16 a, i16 b, i16 c)
 SATURATING(u32, v_mad_u32_u16, i64(a) * b + c, u16 a, u16 b, u32 c)
 SATURATING(i32, v_mad_i32_i16, i64(a) * b + c, i16 a, i16 b, i32 c)
-VECTOR(Flagged<u64>, v_mad_co_u64_u32, u32 a, u32 b, u64 c) { return {u64(a) * b + c, u64(a) * b + c < c}; }
+VECTOR(Flagged<u64>, v_mad_co_u64_u32, u32 a, u32 b, u64 c) {
+    // By halves, which the host has twice as many of in a register. A product's upper half has room for a carry.
+    u32 low = a * b + u32(c), upper = u32(u64(a) * b >> 32) + (low < u32(c)), high = upper + u32(c >> 32);
+    return {u64(high) << 32 | low, high < upper};
+}
 VECTOR(Flagged<i64>, v_mad_co_i64_i32, i32 a, i32 b, i64 c) {
     i64 product = i64(a) * b, sum = product + c;
     return {sum, ((product & c) | ((product | c) & ~sum)) < 0};  // bit 64 of the exact sum

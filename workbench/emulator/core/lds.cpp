@@ -34,8 +34,7 @@ u32 bank_cycles(const Instruction& i, const Access& access) {
 }
 
 void count_cycles(Wave& w, Instruction& i, const Access& access, const Pattern& pattern) {
-    u32 address_bits = 0, first = access.offsets[first_one(access.lanes)];
-    EACH_LANE address_bits |= access.lanes & lane_bit(lane) ? access.offsets[lane] : 0;
+    u32 address_bits = any_bits(access.offsets, access.lanes), first = access.offsets[first_one(access.lanes)];
     i.counters.lds_cycles += pattern.cost;
     i.counters.lds_conflict_cycles += pattern.cost - phases(i) * passes(access.lanes);
     bool misaligned = address_bits & (i.width == 12 ? 15 : i.width - 1);
@@ -82,16 +81,27 @@ void report_race(Wave& w, Instruction& i, Cause cause, u32 lane, u32 address) {
     report(w, i, cause, lane, address, cause == WRITE_AFTER_READ ? NO_ROW : lds.last_store[address / 4]);
 }
 
+// A lane's bytes in one of the LDS's arrays, and whatever follows them.
+using Bytes = unsigned __int128;
+INLINE Bytes repeated(const Instruction& i, u8 byte) { return (~Bytes() / 0xff >> (128 - 8 * i.width)) * byte; }
+
 // The byte-by-byte checks, for an access in which the quick ones found something.
 void inspect_load(Wave& w, Instruction& i, const Access& access) {
     Lds& lds = w.group->lds;
+    Bytes own = repeated(i, 0xff), unordered = repeated(i, ~w.ordered), unwritten = repeated(i, UNWRITTEN);
+    Bytes filler = 0;
+    u32 row = w.machine->row_of(i);
     EACH_LANE_OF(access.lanes) {
         u32 first = access.offsets[lane], end = first + i.width;
-        u8 any = 0, all = UNWRITTEN;
-        for (u32 at = first; at < end; ++at) any |= lds.writers[at], all &= lds.writers[at];
-        if (!(any & ~w.ordered)) continue;
-        if (all && !w.machine->replay.active && end <= w.machine->lds_bytes) {  // as in a tile's rows past the edge
-            __builtin_memset(lds.bytes + first, read_unwritten_lds(w, i, lane, first), i.width);
+        Bytes writers = load<Bytes>(lds.writers + first);
+        if (!(writers & unordered)) continue;
+        // As in a tile's rows past the edge. The first such lane is the suspect.
+        if (!(unwritten & ~writers) && !w.machine->replay.active && end <= w.machine->lds_bytes) {
+            if (filler)
+                w.group->suspicion.signature += hash(row, first), w.doubts.garbage_lanes |= lane_bit(lane);
+            else
+                filler = repeated(i, read_unwritten_lds(w, i, lane, first));
+            store(lds.bytes + first, (load<Bytes>(lds.bytes + first) & ~own) | filler);
             continue;
         }
         for (u32 at = first; at < end; ++at) {
@@ -105,7 +115,10 @@ void inspect_load(Wave& w, Instruction& i, const Access& access) {
 }
 void inspect_store(Wave& w, Instruction& i, const Access& access) {
     Lds& lds = w.group->lds;
+    Bytes own = repeated(i, 0xff), unordered = repeated(i, ~w.ordered & ~UNWRITTEN);
     EACH_LANE_OF(access.lanes) {
+        auto of = [&](const u8* array) { return load<Bytes>(array + access.offsets[lane]) & own; };
+        if (!((of(lds.writers) | of(lds.readers)) & unordered)) continue;
         u8 bytes[16];
         stored_bytes(w, i, access.part, lane, bytes);
         for (u32 b = 0, at = access.offsets[lane]; b < i.width; ++b, ++at) {

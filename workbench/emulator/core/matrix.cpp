@@ -1,4 +1,4 @@
-// WMMA: D = A B + C on 16 x 16 tiles, summed in f32 in order of k. Integer products are small enough to be exact.
+// WMMA: D = A B + C on 16 x 16 tiles, summed in f32 in order of k. Integer products are exact.
 // A 16-bit sum is narrowed after every 2 products on gfx11 and every 4 on gfx12, as captures from cards show
 // (ROCm/rocm-systems 12056): f16 to nearest, and bf16 toward zero.
 //
@@ -13,11 +13,11 @@
 namespace {
 
 enum Element { F16, BF16, IU8, IU4, FP8, BF8, F32, I32 };
-constexpr u32 BITS[] = {16, 16, 8, 4, 8, 8, 32, 32};
-constexpr int SIDE = 16, SUMS = SIDE * SIDE / LANES;  // elements of C and D in a lane
+constexpr u32 BITS[] = {16, 16, 16, 4, 8, 8, 32, 32};  // IU8 is taken in pairs of bytes, to half the depth
+constexpr int SIDE = 16, SUMS = SIDE * SIDE / LANES;   // elements of C and D in a lane
 using Line = Vector<f32, SIDE>;
 
-// A or B as floats: element e of every lane is one row.
+// A or B as floats, or for IU8 as pairs of 16-bit integers: element e of every lane is one row.
 struct Fragment {
     Row elements[16];
     const f32* at[32];  // the 16 values at each k
@@ -28,6 +28,15 @@ struct Fragment {
         const Row& packed = w.v[operand.index];
         if (type == F16 && operand.plain() && !operand.high_negate) return widen_pairs(packed, to[0], to[1]);
         if (type <= BF16) return read_pairs(w, operand, type == F16 ? FLOAT16 : BFLOAT16, to[0], to[1]);
+        if (type == IU8) {
+            bool is_signed = operand.modifiers & Operand::NEGATE;
+            EACH_OCTET {
+                Halves bytes = load<Halves>(packed.lanes + first);
+                store(&to[0][first], odd_bytes(bytes << 8, is_signed)),
+                    store(&to[1][first], odd_bytes(bytes, is_signed));
+            }
+            return;
+        }
         constexpr u32 bits = BITS[type];
         u32 kept = operand.modifiers & Operand::NEGATE ? ~0u : low_bits(bits);
         for (u32 e = 0; e < 32 / bits; ++e) EACH_LANE {
@@ -78,6 +87,16 @@ INLINE void narrow(Line& sums) {
     for (int n = 0; n < SIDE; ++n) sums[n] = type == F16 ? from_half(to_half(sums[n])) : truncate_to_bfloat(sums[n]);
 }
 
+// With I32, the bits of `sums` are integers, and those of the factors are pairs of them.
+template <Element type>
+INLINE Line add_products(Line sums, const f32* left, Line right) {
+    if (type != I32) return __builtin_elementwise_fma(*left - Line{}, right, sums);
+    Halves pair = as<Halves>(load<i32>(left) - Words{});
+    auto [low, high] = as<Pair<Halves>>(right);
+    auto total = as<Pair<Words>>(sums);
+    return as<Line>(Pair<Words>{total.low + multiply_add(pair, low), total.high + multiply_add(pair, high)});
+}
+
 template <Element type>
 void accumulate(const Fragment& a, const Fragment& b, int depth, bool gfx11, Row (&sums)[SUMS]) {
     const int last_of_step = gfx11 ? 1 : 3;
@@ -88,10 +107,8 @@ void accumulate(const Fragment& a, const Fragment& b, int depth, bool gfx11, Row
         for (int k = 0; k < depth; ++k) {
             Line right = load<Line>(b.at[k]);
 #pragma unroll
-            for (int n = 0; n < 4; ++n) {
-                Line left = a.at[k][first + n / 2 * next_pair + n % 2 * next_h] - Line{};
-                lines[n] = __builtin_elementwise_fma(left, right, lines[n]);
-            }
+            for (int n = 0; n < 4; ++n)
+                lines[n] = add_products<type>(lines[n], a.at[k] + first + n / 2 * next_pair + n % 2 * next_h, right);
             if (type > BF16 || (k & last_of_step) != last_of_step) continue;
 #pragma unroll
             for (Line& line : lines) narrow<type>(line);
@@ -119,10 +136,11 @@ void wmma(Wave& w, Instruction& i) {
     check_wmma_order(w, i);
     Fragment a, b;
     bool gfx11 = w.machine->generation == 11 && depth == 16;
+    constexpr int terms = left == IU8 ? depth / 2 : depth;
     if (gfx11)
-        a.read<left, 16, true>(w, i, 0), b.read<right, 16, true>(w, i, 1);
+        a.read<left, terms, depth == 16>(w, i, 0), b.read<right, terms, depth == 16>(w, i, 1);
     else
-        a.read<left, depth, false>(w, i, 0), b.read<right, depth, false>(w, i, 1);
+        a.read<left, terms, false>(w, i, 0), b.read<right, terms, false>(w, i, 1);
     Row sums[SUMS], integers[SUMS];
     for (int e = 0; e < SUMS; ++e) {
         Operand c = element_of<result>(w, i.src[2], e);
@@ -135,10 +153,11 @@ void wmma(Wave& w, Instruction& i) {
             read_row(w, c, BITS32, to);
         if (result == I32) sums[e] = {};
     }
-    accumulate<result == I32 ? F32 : result>(a, b, depth, gfx11, sums);
+    accumulate<left == IU4 ? F32 : result>(a, b, terms, gfx11, sums);
     for (int e = 0; e < SUMS; ++e) {
         Operand d = element_of<result>(w, i.dst, e);
         Row &to = w.v[d.index], &sum = sums[e];
+        if (left == IU4) EACH_LANE sum[lane] = i32(as<f32>(sum[lane]));
         if (result == F16) narrow_to_halves(sum);
         if (result == BF16) EACH_LANE sum[lane] = to_bfloat(as<f32>(sum[lane]));
         if (result <= BF16)
@@ -146,9 +165,9 @@ void wmma(Wave& w, Instruction& i) {
         else if (result == F32)
             to = sum;
         else if (i.clamp)
-            EACH_LANE to[lane] = __builtin_elementwise_add_sat(i32(integers[e][lane]), i32(as<f32>(sum[lane])));
+            EACH_LANE to[lane] = __builtin_elementwise_add_sat(i32(integers[e][lane]), i32(sum[lane]));
         else
-            EACH_LANE to[lane] = integers[e][lane] + i32(as<f32>(sum[lane]));
+            EACH_LANE to[lane] = integers[e][lane] + sum[lane];
     }
 }
 

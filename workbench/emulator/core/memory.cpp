@@ -115,6 +115,15 @@ void load_global(Wave& w, Instruction& i, Region& region, u64 address, const Acc
     }
 }
 
+// Leaving such a store out keeps a page of padding from taking any of the host's memory.
+bool stores_zeros_on_zeros(const Wave& w, const Instruction& i, const Access& access, const Before& before) {
+    u32 dwords = i.width / 4, bits = 0;
+    for (u32 d = 0; d < dwords; ++d) bits |= any_bits(w.v[i.src[2].index + d], access.lanes);
+    if (bits || !dwords) return false;
+    for (u32 d = 0; d < dwords; ++d) EACH_LANE_OF(access.lanes) bits |= load<u32>(before.bytes[lane] + 4 * d);
+    return !bits;
+}
+
 void write_global(Wave& w, Instruction& i, Region& region, u64 address, const Access& access) {
     if (w.machine->replay.active) {
         note_effects(w, i, access);
@@ -128,7 +137,7 @@ void write_global(Wave& w, Instruction& i, Region& region, u64 address, const Ac
         w.machine->has_observed |= i.combine != nullptr;
         Before before;
         copy_lanes(i, access, before);
-        transfer(w, i, access);
+        if (i.combine || !stores_zeros_on_zeros(w, i, access, before)) transfer(w, i, access);
         check_global_write(w, i, region, access, before);
         region.was_read |= uses_old_value;
         w.group->suspicion.signature += access.lanes;
@@ -282,11 +291,17 @@ INSTRUCTION(s_load) {
         return request_scalar(w, i);
     }
     u32 available = offset < region.size ? min<u64>(region.size - offset, i.width) : 0;
-    bool widened = address % i.width == 0 && (i.width == 4 ? available > 0 : available > i.width / 2u);
-    if (available < i.width && !widened) report(w, i, GLOBAL_READ, max(first_one(w.exec()), 0), address);
+    bool has_most = i.width == 4 ? available > 0 : available > i.width / 2u;
+    if (available < i.width && !(has_most && address % i.width == 0))
+        report(w, i, GLOBAL_READ, max(first_one(w.exec()), 0), address);
     u32* to = &w.s[i.dst.index];
-    for (u32 d = 0; d < (i.width + 3u) / 4; ++d) to[d] = 0;
-    if (available) __builtin_memcpy(to, region.data + offset, available);
+    if (available == i.width && i.width >= 4) {
+#pragma clang loop vectorize(disable) unroll(disable)
+        for (u32 d = 0; d < available / 4; ++d) to[d] = load<u32>(region.data + offset + 4 * d);
+    } else {
+        for (u32 d = 0; d < (i.width + 3u) / 4; ++d) to[d] = 0;
+        if (available) __builtin_memcpy(to, region.data + offset, available);
+    }
     for (u32 b = 0; region.filled && b < available; ++b) {
         if (!is_unwritten(w, i, region, offset + b)) continue;
         reinterpret_cast<u8*>(to)[b] = read_unwritten(w, i, UNWRITTEN_GLOBAL, max(first_one(w.exec()), 0), address + b);

@@ -57,15 +57,52 @@ INLINE void widen_pairs(const Row& pairs, Row& low, Row& high) {
 #endif
 }
 
+// Products of bytes are arranged as the host's multiply-add of 16-bit pairs.
+using Halves = Vector<i16, 16>;
+using Words = Vector<i32, 8>;
+INLINE Halves odd_bytes(Halves x, bool is_signed) { return is_signed ? x >> 8 : x >> 8 & 0xff; }
+INLINE Words multiply_add(Halves x, Halves y) {
+#ifdef __AVX2__
+    return __builtin_ia32_pmaddwd256(x, y);
+#else
+    auto products = __builtin_convertvector(x, Vector<i32, 16>) * __builtin_convertvector(y, Vector<i32, 16>);
+    return __builtin_shufflevector(products, products, 0, 2, 4, 6, 8, 10, 12, 14) +
+           __builtin_shufflevector(products, products, 1, 3, 5, 7, 9, 11, 13, 15);
+#endif
+}
+
 INLINE u32 read_scalar(const Wave& w, const Operand& operand) {
     return operand.kind == Operand::SGPR ? w.s[operand.index] : operand.kind == Operand::SCC ? w.scc : operand.value;
 }
 INLINE Lanes read_mask(const Wave& w, const Operand& operand) {
     return LANES == 64 ? read_scalar64(w, operand, UNSIGNED64) : read_scalar(w, operand);
 }
-INLINE void blend(Row& to, const Row& from, Lanes lanes) {
-    EACH_LANE to[lane] = lanes & lane_bit(lane) ? from[lane] : to[lane];
+// Written as vectors: from a loop, the compiler chooses between two addresses for each lane.
+using Octet = Vector<u32, 8>;
+INLINE auto octet_mask(Lanes lanes, int first) {
+    Octet bits = Octet{1, 2, 4, 8, 16, 32, 64, 128} << first % 32;
+    return (u32(u64(lanes) >> (first & 32)) & bits) == bits;
 }
+#define EACH_OCTET _Pragma("unroll") for (int first = 0; first < LANES; first += 8)
+INLINE void blend(Row& to, const Row& from, Lanes lanes) {
+    if (lanes == ALL_LANES) return void(to = from);
+    EACH_OCTET {
+        Octet kept = load<Octet>(to.lanes + first), given = load<Octet>(from.lanes + first);
+        Octet blended = octet_mask(lanes, first) ? given : kept;
+        asm("" ::: "memory");  // or this becomes a masked store, which AMD's processors are slow at
+        store(to.lanes + first, blended);
+    }
+}
+// With `origin` taken off, and zeros in the other lanes.
+INLINE Row masked(const Row& row, Lanes lanes, u32 origin = 0) {
+    Row kept;
+    EACH_OCTET store(kept.lanes + first, (load<Octet>(row.lanes + first) - origin) & octet_mask(lanes, first));
+    return kept;
+}
+INLINE u32 any_bits(const Row& row, Lanes lanes) {
+    return __builtin_reduce_or(as<Vector<u32, LANES>>(masked(row, lanes)));
+}
+INLINE void broadcast(Row& row, u32 value) { EACH_OCTET store(row.lanes + first, value - Octet{}); }
 // The lanes for which `test(lane)` holds.
 template <class Test>
 INLINE Lanes lanes_where(Test test) {
@@ -94,10 +131,13 @@ struct Source {
     Row copy;
     const Row* row = &copy;
     INLINE Source(const Wave& w, const Operand& operand) {
+        bool flushes = ENCODING<T> == FLOAT32 && w.flushes();
         if (ENCODING<T> == FLOAT16 || ENCODING<T> == BFLOAT16)
             read_floats16(w, operand, ENCODING<T>, copy);
-        else if (operand.plain() && !(ENCODING<T> == FLOAT32 && w.flushes()))
+        else if (operand.plain() && !flushes)
             row = &w.v[operand.index];
+        else if (operand.kind <= Operand::LITERAL && !operand.modifiers && !flushes)
+            broadcast(copy, operand.kind == Operand::SGPR ? w.s[operand.index] : operand.value);
         else
             read_row(w, operand, ENCODING<T>, copy);
     }
@@ -125,14 +165,17 @@ struct Source<Flag> {
 };
 template <>
 struct Source<Mixed> {
-    Row row;
+    Row copy;
+    const Row* row = &copy;
     INLINE Source(const Wave& w, const Operand& operand) {
         if (operand.modifiers & Operand::HALF)
-            read_floats16(w, operand, FLOAT16, row);
+            read_floats16(w, operand, FLOAT16, copy);
+        else if (operand.plain() && !w.flushes())
+            row = &w.v[operand.index];
         else
-            read_row(w, operand, FLOAT32, row);
+            read_row(w, operand, FLOAT32, copy);
     }
-    INLINE Mixed operator[](int lane) const { return {as<f32>(row[lane])}; }
+    INLINE Mixed operator[](int lane) const { return {as<f32>((*row)[lane])}; }
 };
 template <class T>
 struct Source<Pair<T>> {

@@ -22,8 +22,7 @@ INLINE u32 clock_slot(const Machine& m, u64 workgroup, u32 wave) {
 }
 
 INLINE bool fit_cells(Wave& w, Instruction& i, Region& region, const Access& access) {
-    u32 bits = i.width | (access.base - region.data) | 1 << WIDEST_CELL_SHIFT;
-    EACH_LANE bits |= access.lanes & lane_bit(lane) ? access.offsets[lane] : 0;
+    u32 bits = i.width | (access.base - region.data) | 1 << WIDEST_CELL_SHIFT | any_bits(access.offsets, access.lanes);
     u32 shift = first_one(bits);
     if ((region.writers && shift >= region.cell_shift) || split_cells(region, shift, !w.machine->is_lasting))
         return true;
@@ -106,9 +105,10 @@ INLINE bool precedes(const Wave& w, u32 cell) {
 }
 
 INLINE bool is_known_read(const Wave& w, const Instruction& i, const Access& access) {
+    Row offsets = masked(access.offsets, access.lanes);
     u32 sum = 0;
     EACH_LANE {
-        u32 mixed = (access.lanes & lane_bit(lane) ? access.offsets[lane] : 0) * 0x9e3779b1u + lane;
+        u32 mixed = offsets[lane] * 0x9e3779b1u + lane;
         sum += (mixed ^ mixed >> 15) * 0x85ebca6bu;
     }
     u64 digest = hash(hash(u64(access.base) + i.width, access.lanes), sum);

@@ -1,6 +1,8 @@
 // Starts a workgroup, gives its waves their turns, and keeps its faults.
 #include "machine.h"
 
+INSTRUCTION(s_nop);
+
 namespace {
 
 void start_wave(Machine& m, Workgroup& group, u32 index, u8 mark, const u32 (&id)[3]) {
@@ -53,6 +55,7 @@ INLINE u32 take_steps(Wave& w) {
         i.counters.executions += counted;
         w.vector_count += i.is_vector;
         if (traced && w.track) trace_step(w, i);
+        if (i.handler == s_nop) continue;  // the compiler's hints are a fifth of RDNA3's code
         if (i.touches_folded.meets(w.watched)) [[unlikely]]
             execute_watched(w, i);
         else
