@@ -54,6 +54,34 @@ def test_built_in_kernels_are_right_under_hiprtc(hiprtc, turn, name):
     assert checked_row(name, TARGETS[turn % len(TARGETS)], hiprtc, turn)["compiler"] == "hipRTC 6.3"
 
 
+@pytest.mark.parametrize(("name", "target"), list(zip(("mmvq", "mmq", "gemm"), TARGETS, strict=True)))
+def test_built_in_kernels_are_right_under_rocms_llvm(name, target):
+    assert re.fullmatch(r"clang \S+ \(ROCm 7\S+'s LLVM\)", checked_row(name, target, "rocm-llvm")["compiler"])
+
+
+TWO_ARRAYS = """#include <hip/hip_runtime.h>
+extern "C" __global__ void shift(float* out, int i, int j) {
+    __shared__ float first[64], second[64];
+    first[threadIdx.x] = out[0], second[threadIdx.x] = out[1];
+    __syncthreads();
+    out[2 + threadIdx.x] = first[threadIdx.x + i] + second[63 - threadIdx.x + j];
+}"""
+
+
+@pytest.mark.parametrize("flags", ["", "-mwavefrontsize64"])
+def test_rocms_llvm_says_which_array_an_access_means(flags):
+    (kernel,) = toolchain.compile_text(TWO_ARRAYS, "gfx1100", compiler="rocm-llvm", flags=flags).kernels
+    assert kernel.wave_size == (64 if flags else 32)
+    runs = (explain.emulate(kernel, 1, 64, [np.ones(66, np.float32), *np.int32(by)]) for by in ((0, 0), (1, 0), (0, 1)))
+    assert [bool(run.faults) for run in runs] == [False, True, True], "one of the two lands in the other array"
+
+
+def test_rocms_llvm_names_what_it_cannot_compile():
+    source = '#include <hip/hip_runtime.h>\n__global__ void k() { asm volatile("v_no_such v0"); }'
+    with pytest.raises(CompileError, match="invalid instruction"):
+        toolchain.compile_text(source, "gfx1100", compiler="rocm-llvm")
+
+
 def test_our_maths_agrees_with_rocms(hiprtc):
     np.testing.assert_allclose(activations("bundled"), activations(hiprtc), rtol=1e-6, atol=5e-7)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,8 @@ def compile(
     """Compile a HIP source file's device code, or find it in the cache.
 
     `target` is a gfx name, a generation or a card, or "sm_90" and the like for NVRTC. `compiler` is "bundled",
-    "rocm-headers" (the bundled clang with ROCm's headers), "hiprtc", "rocm", or the path of a ROCm or LLVM
-    installation. `headers` are extra includes, from name to text.
+    "rocm-headers" (the bundled clang with ROCm's headers), "rocm-llvm" (its front end before ROCm's LLVM),
+    "hiprtc", "rocm", or the path of a ROCm or LLVM installation. `headers` are extra includes, from name to text.
     """
     options = tuple(f"-D{name}={text}" for name, text in macros(defines).items())
     job = Job(source_file(source), _target_name(target), options, absolute_flags(flags), header_folders(headers))
@@ -77,6 +78,8 @@ def _choose(compiler: str | Path, target: str) -> Compiler:
         return clang.bundled()
     if word == "rocm-headers":
         return sdk.rocm_headers()
+    if word == "rocm-llvm":
+        return replace(clang.bundled(), has_rocm_llvm=True)
     if word == "hiprtc":
         return rtc.hiprtc()
     if word == "nvrtc":

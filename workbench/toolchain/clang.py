@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workbench.cache import cached_bytes, digest
 from workbench.errors import InputError
-from workbench.toolchain import diagnostics, lds, process, zig
+from workbench.toolchain import diagnostics, lds, process, rocm_llvm, zig
 from workbench.toolchain.includes import HIP_HEADERS
 from workbench.toolchain.job import Job, Outcome
 from workbench.toolchain.process import Limits
@@ -24,6 +24,9 @@ BASE_FLAGS = (
 )
 # -c would bundle the object. This also blames inline assembly on its source line.
 TO_OBJECT = ("-S", "-Xclang", "-emit-obj")
+TO_IR = ("-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
+# What clang's driver tells LLVM for HIP, and what BASE_FLAGS does.
+FROM_IR = ("-O3", "-mllvm", "-amdgpu-internalize-symbols", "-mllvm", "-use-unknown-locations=Enable")
 # The driver ignores -MD when it compiles for the device alone.
 LIST_INPUTS = tuple(
     part for word in ("-dependency-file", "inputs.d", "-MT", "inputs", "-sys-header-deps") for part in ("-Xclang", word)
@@ -44,6 +47,7 @@ class Clang:
     linker: tuple[str, ...]
     header_flags: tuple[str, ...]
     own_headers: Path  # they change only with the compiler, so the cache does not watch them
+    has_rocm_llvm: bool = False  # then the driver is only the front end
 
     @cached_property
     def identity(self) -> object:
@@ -56,12 +60,14 @@ class Clang:
             lds.FLAGS,
             status.st_size,
             status.st_mtime_ns,
+            *([rocm_llvm.identity(), FROM_IR] if self.has_rocm_llvm else []),
         )
 
     @cached_property
     def name(self) -> str:
         version = cached_bytes("compilers", f"{digest(self.identity)}.version", self._ask_version)
-        return f"{version.decode()} ({self.label})"
+        label = f"ROCm {rocm_llvm.release()}'s LLVM" if self.has_rocm_llvm else self.label
+        return f"{version.decode()} ({label})"
 
     @property
     def stands_in_for_rocm(self) -> bool:
@@ -75,23 +81,29 @@ class Clang:
         return f"{version[1] or ''}clang {version[2]}".encode()
 
     def target_flags(self, target: str) -> tuple[str, ...]:
-        """AMD's own clang keeps its defaults: what it builds is what its user ships."""
-        whole_registers = target.startswith("gfx11") and not self.name.startswith("AMD")
+        """AMD's own LLVM keeps its defaults: what it builds is what its user ships."""
+        whole_registers = target.startswith("gfx11") and not (self.has_rocm_llvm or self.name.startswith("AMD"))
         return f"--offload-arch={target}", *(WHOLE_REGISTERS if whole_registers else ())
 
     def build(self, job: Job, folder: Path, limits: Limits) -> Outcome:
         maps_lds = job.maps_lds and self.major_version >= lds.FIRST_LLVM
+        dumps = lds.FLAGS if maps_lds else ()
+        stage = (*TO_IR, "-o", "kernel.ll") if self.has_rocm_llvm else (*TO_OBJECT, "-o", "kernel.o")
         command = [
-            *(*self.driver, *BASE_FLAGS, *TO_OBJECT, *self.target_flags(job.target), *job.defines, *job.flags),
+            *(*self.driver, *BASE_FLAGS, *self.target_flags(job.target), *job.defines, *job.flags),
             f"-D__AMDGCN_WAVEFRONT_SIZE={job.wave_size}",  # HIP 6 and many sources read it, and clang 22 dropped it
             *(f"-I{path}" for path in job.include_folders),
-            *(*self.header_flags, *LIST_INPUTS, *(lds.FLAGS if maps_lds else ()), "-o", "kernel.o", str(job.source)),
+            *(*self.header_flags, *LIST_INPUTS, *dumps, *stage, str(job.source)),
         ]
         step = compiled = process.run(command, folder, limits)
         if step.status and self.stands_in_for_rocm and diagnostics.lacks_standard_name(step.output):
             command.append(diagnostics.WHOLE_LIBRARY)
             step = compiled = process.run(command, folder, limits)
-        if step.status and job.target.startswith("gfx11") and REFUSED_HALF_REGISTER.search(step.output):
+        if self.has_rocm_llvm and step.status == 0:
+            levels = [flag for flag in job.flags if flag.startswith("-O")]
+            generate = [*self._backend(job), *FROM_IR, *levels, *dumps, "-c", "kernel.ll", "-o", "kernel.o"]
+            step = compiled = process.run(generate, folder, limits)
+        elif step.status and job.target.startswith("gfx11") and REFUSED_HALF_REGISTER.search(step.output):
             # The assembler by itself takes inline assembly that names `v0.h` beside code of whole registers.
             as_text = ["-S" if word == "-emit-obj" else word for word in command]
             step = compiled = process.run([*as_text, "-fno-integrated-as", "-o", "kernel.s"], folder, limits)
@@ -114,16 +126,19 @@ class Clang:
     def major_version(self) -> int:
         return int(re.findall(r"clang (\d*)", self.name)[0] or 0)
 
+    def code_generator(self, target: str) -> list[str]:
+        """The command for IR, which is not HIP."""
+        if self.has_rocm_llvm:
+            return [*rocm_llvm.command(), f"-mcpu={target}"]
+        return self.plain(target)
+
+    def plain(self, target: str) -> list[str]:
+        """The driver's own command for assembly and IR."""
+        return [*self.driver, "-target", "amdgcn-amd-amdhsa", "-nogpulib", f"-mcpu={target}"]
+
     def _backend(self, job: Job) -> list[str]:
-        """The command for assembly and IR, which are not HIP."""
-        machine = (
-            "-target",
-            "amdgcn-amd-amdhsa",
-            f"-mcpu={job.target}",
-            *["-mwavefrontsize64"] * (job.wave_size == 64),
-        )
         llvm_options = [word for pair in pairwise(job.flags) if pair[0] == "-mllvm" for word in pair]
-        return [*self.driver, *machine, "-nogpulib", *llvm_options]
+        return [*self.code_generator(job.target), *["-mwavefrontsize64"] * (job.wave_size == 64), *llvm_options]
 
     def _inputs(self, rule: Path) -> list[Path] | None:
         """The files in a Make rule, which clang leaves unwritten after a crash or a missing header."""

@@ -34,7 +34,7 @@ def at(place: str | Path) -> Clang:
         return _installation(path.resolve().parents[1] if ROCM_WRAPPERS.fullmatch(path.name) else path)
     if "/" in str(place):
         raise InputError(f"no compiler at {place}: give a ROCm or LLVM folder, or the path of a clang")
-    known = ("bundled", "rocm", "rocm-headers", "hiprtc")
+    known = ("bundled", "rocm", "rocm-headers", "rocm-llvm", "hiprtc")
     raise InputError(f"{unknown('compiler', place, known)}, or give the path of a ROCm or clang")
 
 

@@ -73,12 +73,15 @@ def fetch_sdk() -> Sdk:
 def with_real_headers(
     compiler: str | Path, standard_headers: Sequence[str] | None = None, fetch: bool = False
 ) -> Clang:
-    """A clang that reads ROCm's headers, once PRELUDE is included. The bundled one has zig's standard headers."""
+    """A clang that reads ROCm's headers, once PRELUDE is included. The bundled one has zig's standard headers.
+
+    It leaves the code to ROCm's LLVM, unless it is asked for as "rocm-headers".
+    """
     word, get_sdk = str(compiler).strip().casefold(), fetch_sdk if fetch else find_sdk
     if word == "hiprtc":
         raise InputError("hipRTC cannot compile ggml, whose files hold host code: name a ROCm or LLVM installation")
-    if word in ("bundled", "rocm-headers"):
-        driver, sdk = replace(clang.bundled(), label=word), get_sdk()
+    if word in ("bundled", "rocm-llvm", "rocm-headers"):
+        driver, sdk = replace(clang.bundled(), label=word, has_rocm_llvm=word != "rocm-headers"), get_sdk()
         standard = zig.standard_header_flags() if standard_headers is None else standard_headers
         wrappers = f"-isystem{sdk.clang_include}/cuda_wrappers"
         headers = ("-nogpuinc", wrappers, *standard, f"-idirafter{sdk.clang_include}", *sdk.flags)

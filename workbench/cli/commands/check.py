@@ -26,7 +26,7 @@ def command(
     set_: SetOption = None,
     measure: Annotated[bool, typer.Option("--measure", help="Run on the GPU that is there. Nothing is timed.")] = False,
     gpu: Annotated[int, typer.Option(help="Which GPU --measure uses.")] = 0,
-    compiler: Annotated[str, typer.Option(help="bundled, rocm, hiprtc, or the path of a clang.")] = "bundled",
+    compiler: Annotated[str, typer.Option(help="bundled, rocm-llvm, rocm, hiprtc, or a clang's path.")] = "bundled",
     ggml: GgmlOption = None,
     jobs: JobsOption = None,
     format: FormatOption = Format.table,

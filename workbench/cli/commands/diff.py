@@ -50,7 +50,7 @@ def command(
         ),
     ] = None,
     compiler: Annotated[
-        str, typer.Option(help="bundled, rocm, hiprtc, or the path of a clang.", rich_help_panel=SOURCES)
+        str, typer.Option(help="bundled, rocm-llvm, rocm, hiprtc, or a clang's path.", rich_help_panel=SOURCES)
     ] = "bundled",
     flags: FlagsOption = "",
     define: DefineOption = None,

@@ -45,7 +45,7 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Save the waves' timeline as .json, for Perfetto.", rich_help_panel=SHOWN),
     ] = None,
-    compiler: Annotated[str, typer.Option(help="bundled, rocm, hiprtc, or the path of a clang.")] = "bundled",
+    compiler: Annotated[str, typer.Option(help="bundled, rocm-llvm, rocm, hiprtc, or a clang's path.")] = "bundled",
     ggml: GgmlOption = None,
     format: FormatOption = Format.table,
 ) -> None:

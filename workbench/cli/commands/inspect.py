@@ -53,7 +53,7 @@ def command(
     ] = None,
     compiler: Annotated[
         list[str] | None,
-        typer.Option(help="bundled, rocm, hiprtc, or the path of a clang. Repeats.", rich_help_panel=SOURCES),
+        typer.Option(help="bundled, rocm-llvm, rocm, hiprtc, or a clang's path. Repeats.", rich_help_panel=SOURCES),
     ] = None,
     flags: FlagsOption = "",
     define: DefineOption = None,

@@ -63,7 +63,7 @@ def command(
     ] = None,
     compiler: Annotated[
         list[str] | None,
-        typer.Option(help="bundled, rocm, hiprtc, or the path of a clang. Repeats.", rich_help_panel=POINTS),
+        typer.Option(help="bundled, rocm-llvm, rocm, hiprtc, or a clang's path. Repeats.", rich_help_panel=POINTS),
     ] = None,
     flags: Annotated[
         list[str] | None, typer.Option(help="Extra compiler flags, in one string. Repeats.", rich_help_panel=POINTS)

@@ -19,17 +19,13 @@ from workbench.ggml.build.compilers import QUIET, Compilers, run
 from workbench.ggml.build.plan import Unit
 from workbench.ggml.trees import Tree
 from workbench.toolchain import lds
-from workbench.toolchain.clang import BASE_FLAGS
+from workbench.toolchain.clang import BASE_FLAGS, FROM_IR, TO_IR
 
 SECTION = "ggml-device"
 TO_BITCODE = ("-S", "-Xclang", "-emit-llvm-bc", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names")
 # Saving the temporary file is what keeps the values' names, which the map of LDS arrays goes by.
 CUT = ("--plugin-opt=emit-llvm", "--lto-O0", "--lto-newpm-passes=globaldce", "--save-temps=opt")
-AS_TEXT = ("-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")
-BACK_END = (
-    *("-O3", "-mcode-object-version=5"),
-    *("-mllvm", "-amdgpu-internalize-symbols", "-mllvm", "-use-unknown-locations=Enable"),
-)
+BACK_END = (*FROM_IR, "-mcode-object-version=5")
 SHARED_VARIABLE = re.compile(
     r"^@(?!llvm\.|__hip_cuid)\S+ = [\w ]*addrspace\([14]\) (global|externally_initialized)", re.MULTILINE
 )
@@ -65,7 +61,13 @@ class DeviceCode:
             source = self._bitcode(folder)
         except CompileError as error:
             raise self._failure(error) from None
-        run([*self._back_end, *AS_TEXT, source, "-o", "unit.ll"], folder, folder)
+        return self._as_text(source, folder)
+
+    def _as_text(self, bitcode: Path, folder: Path) -> str:
+        """It is left in unit.ll too."""
+        run(
+            [*self.compilers.clang.plain(self.target), *self._options, *TO_IR, bitcode, "-o", "unit.ll"], folder, folder
+        )
         return (folder / "unit.ll").read_text(errors="replace")
 
     def _failure(self, error: CompileError) -> CompileError:
@@ -77,17 +79,16 @@ class DeviceCode:
     def _build(self, kernels: list[str] | None, folder: Path) -> bytes:
         """Empty if the kernels cannot be cut out."""
         source = self._front_end(folder) if kernels is None else self._cut(kernels, folder)
-        if kernels and SHARED_VARIABLE.search(run([*self._back_end, *AS_TEXT, source, "-o", "-"], folder, folder)):
+        if SHARED_VARIABLE.search(self._as_text(source, folder)) and kernels:
             return b""
         maps_lds = len(kernels or self.symbols) == 1 and self.compilers.clang.major_version >= lds.FIRST_LLVM
+        generator, dumps = self.compilers.clang.code_generator(self.target), lds.FLAGS if maps_lds else ()
         try:
-            output = run(
-                [*self._back_end, *(lds.FLAGS if maps_lds else ()), "-c", source, "-o", "unit.o"], folder, folder
-            )
+            output = run([*generator, *self._options, *dumps, "-c", "unit.ll", "-o", "unit.o"], folder, folder)
         except CompileError as error:
             raise CompileError(lds.without_dumps(str(error))) from None
         run([*self._linker, "--no-undefined", "unit.o", "-o", "unit.hsaco"], folder, folder)
-        return lds.annotate((folder / "unit.hsaco").read_bytes(), folder, output, self._machine)
+        return lds.annotate((folder / "unit.hsaco").read_bytes(), folder, output, generator)
 
     def _bitcode(self, folder: Path) -> Path:
         packed = cached_bytes(SECTION, f"{self._digest()}.bc", self._packed_bitcode)
@@ -100,7 +101,7 @@ class DeviceCode:
         # A kernel that is defined already is not even read, which makes the cut twenty times as fast.
         others = set(self.symbols).difference(kernels)
         (folder / "others.s").write_text("".join(f".globl {name}\n{name}:\n" for name in others))
-        run([*self._machine, "-c", "others.s"], folder, folder)
+        run([*self.compilers.clang.plain(self.target), "-c", "others.s"], folder, folder)
         choice = ("--version-script=wanted", "--undefined-version", "--allow-multiple-definition", "others.o")
         run([*self._linker, *CUT, *choice, "unit.bc", "-o", "cut"], folder, folder)
         return folder / "cut.0.4.opt.bc"
@@ -119,10 +120,6 @@ class DeviceCode:
         return [*self.compilers.clang.linker, "-shared", "--threads=1"]
 
     @property
-    def _machine(self) -> list[str]:
-        return [*self.compilers.clang.driver, "-target", "amdgcn-amd-amdhsa", "-nogpulib", f"-mcpu={self.target}"]
-
-    @property
-    def _back_end(self) -> list[str]:
+    def _options(self) -> list[str]:
         _, *features = self.compilers.clang.target_flags(self.target)
-        return [*self._machine, *BACK_END, *features, *self.unit.flags, *QUIET]
+        return [*BACK_END, *features, *self.unit.flags, *QUIET]
