@@ -143,6 +143,7 @@ void flash_attn(const u8* q, WB_IN_PLACE Feed::Source k, WB_IN_PLACE Feed::Sourc
     feed.start(steps);
     queries.finish(tiles, shape.scale);
     feed.share_queries();
+    if constexpr (WGMMA) columns.prefetch_successor<threads>(q);
 
     const f32* scales = tiles.score_scales + wave_column;
     Results results;

@@ -4,6 +4,7 @@
 // single token's columns share every key and value that is loaded.
 #pragma once
 
+#include "arch/prefetch.h"
 #include "shape.h"
 #include "split_k.h"
 
@@ -40,6 +41,16 @@ struct Columns {
     WB_DEVICE u32 q_offset(u32 column) const { return (head(column) * shape.queries + query(column)) * kHead * 4; }
     WB_DEVICE u32 mask_offset(u32 column) const { return query(column) * shape.keys * 2; }
     WB_DEVICE u32 output_offset(u32 column) const { return (query(column) * shape.query_heads + head(column)) * kHead; }
+
+    // Asks L2 for the queries of a workgroup that starts about when this one ends, and would otherwise wait for DRAM.
+    template <int kThreads>
+    WB_DEVICE void prefetch_successor(const u8* q) const {
+        constexpr u32 resident_workgroups = 128, lines = kHead * 4 / line_bytes;
+        const u32 tiles_on = ceil_div(resident_workgroups, shape.group.quotient(shape.query_heads));
+        if (!kByWork || tile_of_head() < tiles_on) return;
+        for (u32 i = thread_id(); i < kColumns * lines; i += kThreads)
+            prefetch_line(q + q_offset(i / lines - tiles_on * kColumns) + i % lines * line_bytes);
+    }
 };
 
 // The running state of one column's softmax: weights are 2^(score * log2_e - peak), and `total` is their sum.
