@@ -6,7 +6,7 @@
 
 using namespace wb;
 
-constexpr int threads = 256, most_experts = 4096;
+constexpr int threads = routing_threads, most_experts = 4096;
 
 // The sum of `x` over the lanes before this one.
 WB_DEVICE u32 sum_before(u32 x) {
@@ -19,25 +19,23 @@ WB_DEVICE u32 sum_before(u32 x) {
     return sum - x;
 }
 
-WB_KERNEL(threads)
-void route_experts(const i32* ids, u32* pairs, ExpertTile* tiles, u32 pair_count, u32 experts, u32 tile_n,
-                   u32 tile_count) {
+WB_DEVICE void route(auto expert_of, u32* pairs, u32* places, ExpertTile* tiles, u32 pair_count, u32 experts,
+                     u32 tile_n, u32 tile_count) {
     __shared__ u32 cursors[most_experts];  // first each expert's count, then where its next pair goes
     release_next_launch();
-    await_previous_launch();
-
     for (u32 expert = thread_id(); expert < experts; expert += threads) cursors[expert] = 0;
     barrier();
-    for (u32 pair = thread_id(); pair < pair_count; pair += threads) atomic_add(&cursors[ids[pair]], 1);
+    await_previous_launch();
+
+    for (u32 pair = thread_id(); pair < pair_count; pair += threads) atomic_add(&cursors[expert_of(pair)], 1);
     barrier();
 
     if (wave_id() == 0) {
-        u32 pairs_so_far = 0, tiles_so_far = 0;
+        u32 tiles_so_far = 0;
         for (u32 first_expert = 0; first_expert < experts; first_expert += wave_size) {
             const u32 expert = first_expert + lane_id();
             const u32 count = expert < experts ? cursors[expert] : 0, own_tiles = ceil_div(count, tile_n);
-            const u32 first = pairs_so_far + sum_before(count), first_tile = tiles_so_far + sum_before(own_tiles);
-            pairs_so_far += lane_sum(count);
+            const u32 first_tile = tiles_so_far + sum_before(own_tiles), first = first_tile * tile_n;
             tiles_so_far += lane_sum(own_tiles);
             if (expert < experts) cursors[expert] = first;
             for (u32 i = 0; i < own_tiles; ++i)
@@ -46,5 +44,14 @@ void route_experts(const i32* ids, u32* pairs, ExpertTile* tiles, u32 pair_count
         for (u32 tile = tiles_so_far + lane_id(); tile < tile_count; tile += wave_size) tiles[tile] = {};
     }
     barrier();
-    for (u32 pair = thread_id(); pair < pair_count; pair += threads) pairs[atomic_add(&cursors[ids[pair]], 1)] = pair;
+    for (u32 pair = thread_id(); pair < pair_count; pair += threads) {
+        const u32 place = atomic_add(&cursors[expert_of(pair)], 1);
+        pairs[place] = pair, places[pair] = place;
+    }
+}
+
+WB_KERNEL(threads)
+void route_experts(const u32* ids, u32* pairs, u32* places, ExpertTile* tiles, u32 pair_count, u32 experts, u32 tile_n,
+                   u32 tile_count) {
+    route([&](u32 pair) { return ids[pair]; }, pairs, places, tiles, pair_count, experts, tile_n, tile_count);
 }

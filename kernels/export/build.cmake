@@ -34,6 +34,7 @@ else()
     target_include_directories(ggml-workbench PRIVATE ${WB_INCLUDES} ${WB_FOLDER}/../../../include)
     target_compile_options(ggml-workbench PRIVATE -DWB_HOST_SM=900 --expt-relaxed-constexpr -w)
     target_sources(ggml-cuda PRIVATE $<TARGET_OBJECTS:ggml-workbench>)
+    target_link_libraries(ggml-cuda PRIVATE ${CMAKE_DL_LIBS})
 endif()
 
 message(STATUS "Workbench kernels: included")

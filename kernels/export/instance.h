@@ -15,13 +15,19 @@
 #include "routing.h"
 #include "shape.h"
 
+#if WB_NVIDIA
+#include "arch/tensor_copy.h"
+#endif
+
 // A source's kernels become device functions, which the entry points call.
 #undef WB_KERNEL
 #undef WB_KERNEL_RESIDENT
 #undef WB_TELL_HOST
+#undef WB_IN_PLACE
 #define WB_KERNEL(threads) WB_DEVICE
 #define WB_KERNEL_RESIDENT(threads, workgroups) WB_DEVICE
 #define WB_TELL_HOST constexpr
+#define WB_IN_PLACE const
 
 // The generation that this pass of the compiler is for. HIP's host pass has none, nor has any chip but RDNA2 to 4.
 #if defined(__gfx1030__) || defined(__gfx1031__) || defined(__gfx1032__) || defined(__gfx1033__) || \
@@ -72,22 +78,29 @@ struct Arguments {
 
     const u8* given_ids;
     u32 given_row_bytes;
-    u32 *ids, *pairs;
+    u32 *ids, *pairs, *places;
     ExpertTile* tiles;
     Divisor experts_used, pairs_per_column;
     u32 pair_count, experts, tile_n, tile_count;
+
+#if WB_NVIDIA
+    u32 is_mapped;
+    TensorMap map;  // of the weights, for mmqf
+#endif
+
+    WB_DEVICE u32 expert_of(u32 pair) const {
+        return load<u32>(given_ids +
+                         (u64(experts_used.quotient(pair)) * given_row_bytes + experts_used.remainder(pair) * 4));
+    }
 };
 
-// The first launch's other job, since a workspace from ggml's pool holds anything, and ggml's ids have gaps.
+// The converter's other job, since a workspace from ggml's pool holds anything, and mmvq takes ids without gaps.
 template <int kThreads>
 WB_DEVICE void prepare_workspace(const Arguments& a) {
     if (workgroup_x() | workgroup_y() | workgroup_z()) return;
     await_previous_launch();
     for (u32 i = thread_id(); i < a.arrival_count; i += kThreads) a.arrivals[i] = 0;
-    for (u32 pair = thread_id(); pair < a.pair_count; pair += kThreads) {
-        const u32 token = a.experts_used.quotient(pair), slot = a.experts_used.remainder(pair);
-        a.ids[pair] = load<u32>(a.given_ids + (u64(token) * a.given_row_bytes + slot * 4));
-    }
+    for (u32 pair = thread_id(); a.ids && pair < a.pair_count; pair += kThreads) a.ids[pair] = a.expert_of(pair);
 }
 
 struct Entry {
@@ -104,7 +117,7 @@ struct Instance {
     u32 lane_values;                      // which must divide k
     // For mmqf alone, whose first launch is its own.
     Entry tiling;
-    u32 activation_tile_bytes, scaled_values;
+    u32 activation_tile_bytes, scaled_values, weight_pitch, block_values, block_bytes;
     bool prefetches;
 };
 

@@ -1,5 +1,12 @@
-// A product's launches: convert the activations, sort the tokens by expert, multiply by the gate, then by the weights.
+// A product's launches: sort the tokens by expert, convert the activations, multiply by the gate, then by the weights.
 #include "instance.h"
+
+#if WB_NVIDIA
+#include <cuda.h>
+#include <dlfcn.h>
+
+#include <cstring>
+#endif
 
 #define WB_IS_COMPILED (WB_NVIDIA || WB_PASS)
 #if WB_IS_COMPILED
@@ -38,11 +45,10 @@ namespace experts {
 #include "route_experts.hip"
 #endif
 
-WB_GLOBAL(THREADS) void route(Arguments a) {
+WB_GLOBAL(routing_threads) void route_tokens(Arguments a) {
 #if WB_IS_COMPILED
-    static_assert(threads == THREADS);
-    route_experts(reinterpret_cast<const i32*>(a.ids), a.pairs, a.tiles, a.pair_count, a.experts, a.tile_n,
-                  a.tile_count);
+    route([&](u32 pair) { return a.expert_of(pair); }, a.pairs, a.places, a.tiles, a.pair_count, a.experts, a.tile_n,
+          a.tile_count);
 #endif
 }
 }  // namespace experts
@@ -113,7 +119,7 @@ struct Plan {
             const size_t tile_bytes = sizeof(f32) * instance.tile_m * maximum(instance.tile_n, 16u);
             a.partials = workspace.take<u8>(tile_bytes * a.arrival_count * instance.split_k);
         }
-        if (p.gate) gate = workspace.take<f32>(size_t(a.shape.m) * a.shape.n * p.batches());
+        if (p.gate) gate = workspace.take<f32>(size_t(a.shape.m) * p.output_columns() * p.batches());
     }
 
     void describe_shape() {
@@ -165,12 +171,13 @@ struct Plan {
     }
 
     void convert_to_halves() {
+        if (p.ids) a.shape.n = given.n = grid.x * instance.tile_n;  // a column for each place in the experts' tiles
         const u32 steps = ceil_div(given.k, instance.tile_k), blocks = ceil_div(given.k, instance.scaled_values);
         a.converted = workspace.take<u8>(size_t(instance.activation_tile_bytes) * steps * grid.x * p.batches());
         a.inverses = workspace.take<f32>(size_t(blocks) * given.n * p.batches());
         const u32 prefetchers = instance.prefetches ? grid.y * instance.split_k : 0;
         converter = instance.tiling;
-        converter_grid = {given.n + ceil_div(prefetchers, blocks), blocks, u32(p.batches())};
+        converter_grid = {u32(p.output_columns()) + ceil_div(prefetchers, blocks), blocks, u32(p.batches())};
     }
 
     void list_experts() {
@@ -178,13 +185,41 @@ struct Plan {
         a.experts_used = divisor(p.experts_used);
         a.pairs_per_column = divisor(p.activations.rows == 1 ? p.experts_used : 1);
         a.pair_count = p.pairs();
-        a.ids = workspace.take<u32>(a.pair_count);
-        if (instance.family == Family::mmvq) return;
+        if (instance.family == Family::mmvq) {
+            a.ids = workspace.take<u32>(a.pair_count);
+            return;
+        }
         a.experts = p.weights.inner, a.tile_n = instance.tile_n, a.tile_count = grid.x;
-        a.pairs = workspace.take<u32>(a.pair_count);
+        a.pairs = workspace.take<u32>(a.tile_count * a.tile_n);
+        a.places = workspace.take<u32>(a.pair_count);
         a.tiles = workspace.take<ExpertTile>(a.tile_count);
     }
 };
+
+// Sets the weights of a launch, and for mmqf their map in packed_rows.h's boxes, if the copy engine can take them.
+void set_weights(Arguments& a, const void* weights, [[maybe_unused]] const Instance& instance,
+                 [[maybe_unused]] const Operand& w) {
+    a.weights = static_cast<const u8*>(weights);
+#if WB_NVIDIA
+    constexpr u32 word = 8, most_box_side = 256;
+    static void* const driver = dlopen("libcuda.so.1", RTLD_LAZY);  // which ggml does not always link
+    static const auto encode =
+        reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(dlsym(driver, "cuTensorMapEncodeTiled"));
+    a.is_mapped = false;
+    if (instance.family != Family::mmqf || !encode || instance.weight_pitch > word * most_box_side) return;
+    if ((uintptr_t(weights) | w.row_bytes | w.inner_bytes | w.outer_bytes) % 16) return;
+
+    const cuuint64_t row_words = ceil_div<u64>(w.k / instance.block_values * instance.block_bytes, word);
+    const cuuint64_t sizes[] = {row_words, u64(w.rows), u64(w.inner), u64(w.outer)};
+    const cuuint64_t strides[] = {w.row_bytes, w.inner_bytes, w.outer_bytes};
+    const cuuint32_t box[] = {instance.weight_pitch / word, instance.tile_m, 1, 1}, steps[] = {1, 1, 1, 1};
+    CUtensorMap map;
+    a.is_mapped = encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT64, 4, const_cast<void*>(weights), sizes, strides, box,
+                         steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE,
+                         CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+    memcpy(&a.map, &map, sizeof(map));
+#endif
+}
 
 // Errors are left for the caller's cudaGetLastError.
 void start(const Entry& entry, dim3 grid, Arguments a, [[maybe_unused]] bool overlaps, void* stream) {
@@ -212,12 +247,12 @@ size_t workspace_bytes(const Instance& instance, const Product& product) {
 void launch(const Instance& instance, const Product& p, void* workspace, void* stream) {
     const Plan plan(instance, p, workspace);
     Arguments a = plan.a;
-    a.weights = static_cast<const u8*>(p.gate ? p.gate : p.weights.data);
+    set_weights(a, p.gate ? p.gate : p.weights.data, instance, p.weights);
 
     Arguments first = a;
     first.shape = plan.given;
+    if (a.tiles) start({experts::route_tokens, routing_threads}, 1, a, p.may_overlap, stream);
     start(plan.converter, plan.converter_grid, first, p.may_overlap && p.has_constant_weights, stream);
-    if (a.tiles) start({experts::route, THREADS}, 1, a, p.may_overlap, stream);
 
     // A launch that overlaps the one before would pack two workgroups onto each idle SM, and take twice as long.
     Entry product = instance.product;
@@ -227,11 +262,12 @@ void launch(const Instance& instance, const Product& p, void* workspace, void* s
     if (p.gate) {
         a.output = plan.gate, a.ending = {p.gate_bias};
         start(product, plan.grid, a, p.may_overlap, stream);
+        set_weights(a, p.weights.data, instance, p.weights);
     }
-    a.weights = static_cast<const u8*>(p.weights.data);
     a.output = p.output, a.ending = {p.bias, plan.gate, p.activation};
     start(product, plan.grid, a, p.may_overlap, stream);
     if (p.gate && instance.family != Family::mmvq) {
+        a.shape.n = p.output_columns();
         const dim3 grid = {ceil_div(a.shape.m * a.shape.n, 4 * THREADS), u32(p.batches())};
         start({apply_gate, THREADS}, grid, a, p.may_overlap, stream);
     }

@@ -7,7 +7,10 @@
 
 namespace wb {
 
+constexpr int routing_threads = 1024;
+
 // Up to tile_n pairs of one expert: pairs[first] to pairs[first + count - 1]. Tiles that are not needed have no pairs.
+// Tile t's `first` is t * tile_n, and places[pair] is where a pair stands in `pairs`.
 struct alignas(16) ExpertTile {
     u32 expert, first, count;
 };

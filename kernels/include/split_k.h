@@ -37,18 +37,21 @@ template <int kTeams, int kThreads, int kCount>
 struct TeamSums {
     Partial<kThreads, kCount> others[kTeams - 1];
 
+    template <int kInFlight = 0>
     WB_DEVICE void add_up(Vec<f32, kCount>& values) {
         const u32 team = uniform(thread_id() / kThreads), thread = thread_id() % kThreads;
         if (team > 0) others[team - 1].write(thread, values);
         barrier();
         if (team > 0) return;
-        WB_NO_UNROLL
+        constexpr int unrolled = maximum(kInFlight / kCount, 1);
+#pragma unroll unrolled
         for (int other = 0; other < kTeams - 1; ++other) add_to(values, others[other].read(thread));
     }
 };
 
 template <int kThreads, int kCount>
 struct TeamSums<1, kThreads, kCount> {
+    template <int kInFlight = 0>
     WB_DEVICE void add_up(Vec<f32, kCount>&) {}
 };
 
@@ -89,8 +92,8 @@ struct SplitK {
     u32* arrivals;  // [tile], zero before and after a launch
 
     // Every workgroup leaves the values of its first kThreads threads, and the last to do so adds them all up. True in
-    // the threads that then hold the totals.
-    template <int kSplits, int kThreads, int kCount>
+    // the threads that then hold the totals. Each has room for kInFlight values that are being loaded.
+    template <int kSplits, int kThreads, int kInFlight = 64, int kCount>
     WB_DEVICE bool add_up(Vec<f32, kCount>& values, u32 tile, u32 split) const {
         const bool holds_values = uniform(thread_id()) < kThreads;
         if constexpr (kSplits > 1) {
@@ -101,7 +104,7 @@ struct SplitK {
                 add_to(values, shares[1 - split].read(thread_id()));  // two terms give the same bits in either order
             } else {
                 values = {};
-                constexpr int unrolled = maximum(64 / kCount, 1);  // loads in flight, as far as registers allow
+                constexpr int unrolled = maximum(kInFlight / kCount, 1);
 #pragma unroll unrolled
                 for (int share = 0; share < kSplits; ++share) add_to(values, shares[share].read(thread_id()));
             }

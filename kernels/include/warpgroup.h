@@ -7,30 +7,6 @@
 
 namespace wb {
 
-// f16 values in blocks of 8 rows by 16 bytes, for products whose b is in registers.
-template <int kRows, int kColumns>
-struct alignas(16) BlockedTile {
-    static constexpr int row_bytes = kColumns * 2, block_rows = 8, block_bytes = 16 * block_rows;
-    u8 bytes[kRows * row_bytes];
-
-    // The 8 values that one lane of four would read for two mma.sync. wgmma wants a word of each lane in each block.
-    WB_DEVICE void write(u32 row, u32 column, const Vec<f16, 8>& values) {
-        u8* first = bytes + row / block_rows * block_rows * row_bytes + row % block_rows * 16 +
-                    column / 32 * 4 * block_bytes + column / 8 % 4 * 4;
-        WB_UNROLL
-        for (int word = 0; word < 4; ++word) store(first + word * block_bytes, bit_cast<Words<4>>(values)[word]);
-    }
-
-    // The tile from one column on.
-    struct Cursor {
-        u32 position;
-        WB_DEVICE u64 descriptor(u32 column) const {
-            return wgmma::descriptor<block_bytes, block_rows * row_bytes, false>(position, column * block_bytes / 8);
-        }
-    };
-    WB_DEVICE Cursor from(u32 column) const { return {wgmma::position(lds_address(bytes + column * block_bytes / 8))}; }
-};
-
 constexpr int panel_row_bytes = 128;
 
 // A tile of 16-bit values with longer rows than wgmma and tensor copies swizzle, as panels that stand side by side.
@@ -112,16 +88,18 @@ struct WarpgroupSums : WaveSums<Mma<T>, kIs, kJs> {
         pin();
     }
 
-    // kSteps fragments along k, with b in registers. Only this call's products are left running, so the next b can be
-    // worked out in the registers of the one before.
-    template <class Cursor, int kSteps>
-    WB_DEVICE void accumulate(Cursor a, u32 k, const Vec<Words<2>, 2> (&b)[Base::b_fragments][kSteps]) {
+    // The kSteps fragments along k of `a[panel]`, with b in registers. Only this call's products are left running, so
+    // the next b can be worked out in the registers of the one before.
+    template <class Panel, int kSteps>
+    WB_DEVICE void accumulate(const Panel* a, int panel, const Vec<Words<2>, 2> (&b)[Base::b_fragments][kSteps]) {
+        constexpr auto descriptor = wgmma::descriptor<16, 8 * panel_row_bytes, true>;
+        const u32 from = position(*a, 0, 0);
         wgmma::begin();
         WB_UNROLL
         for (int each = 0; each < kSteps * Base::b_fragments; ++each) {
             const int step = each / Base::b_fragments, j = each % Base::b_fragments;
             wgmma::multiply<kIs, false>([&](int f) -> auto& { return this->sums[f][j]; }, b[j][step],
-                                        a.descriptor(k + step * fragment));
+                                        descriptor(from, panel * sizeof(Panel) + step * 32));
         }
         wgmma::commit();
         wgmma::await<1>();

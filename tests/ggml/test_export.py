@@ -128,11 +128,12 @@ def test_bad_input_is_one_message(cli, tmp_path, changes, options, cause):
 
 
 def test_nvcc_compiles_what_the_h100_gets(peer, tmp_path):
-    own = applied(stand_in(tmp_path), targets=["h100"], types=["q8_0"]) / "workbench"
+    own = applied(stand_in(tmp_path), targets=["h100"], types=["q8_0"], models=["qwen3-30b-a3b"]) / "workbench"
     nvcc = peer("nvcc") / "nvidia/cu13/bin/nvcc"
     options = re.search(r"ggml-workbench PRIVATE (-D.*)\)", (own / "build.cmake").read_text())[1].split()
     options += ["-std=c++20", "-gencode=arch=compute_90a,code=sm_90a", "-I.", "-Ikernels", "-Ikernels/include"]
-    first_instances = (own / "cuda/mmqf_q8_0.cu").read_text().split("\n// For ")[:3]
+    head, dense, *others = (own / "cuda/mmqf_q8_0.cu").read_text().split("\n// For ")
+    first_instances = head, dense, next(each for each in others if "#define EXPERTS 1" in each)
     (own / "all.cu").write_text("\n// For ".join(first_instances) + '\n#include "launch.cu"\n#include "choice.cu"\n')
     for file in ("all.cu", "cuda/mmvq_q8_0.cu"):
         done = subprocess.run([nvcc, *options, "-c", file], cwd=own, capture_output=True, text=True)

@@ -174,9 +174,9 @@ def test_routing_has_tiles_for_the_worst_ids():
     # Every expert but the first ends in a tile that holds one pair.
     ids = np.array([0] * 16 + [expert for expert in range(1, 40) for _ in range(17)], np.int32)[::-1, None].copy()
     point = point_of("mmf_ids", "gfx1100", "f16", {"m": 16, "n": len(ids), "k": 16, "n_mats": 40, "n_used": 1})
-    launch, pairs, tiles = routing.route(point, ids, 16)
+    launch, pairs, places, tiles = routing.route(point, ids, 16)
     assert not wb.emulator.run(launch).faults
-    assert sorted(pairs) == list(range(len(ids)))
+    assert list(pairs[places]) == list(range(len(ids)))
     assert tiles[:, 2].sum() == len(ids)
     for expert, first, count, _ in tiles:
         assert (ids[pairs[first : first + count]] == expert).all()

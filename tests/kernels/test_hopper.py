@@ -1,12 +1,13 @@
 """What only an H100 runs: tensor copies, wgmma, and the defaults that follow a shape there."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 
 import workbench as wb
 from workbench import devices, formats, runtime
-from workbench.catalog.builtin import mmqf_tiles
+from workbench.catalog.builtin import lds, mmqf, mmqf_tiles
 from workbench.launch import TensorMap
 from workbench.runtime.work import command
 from workbench.sweeps import Method, Site, run_points
@@ -43,6 +44,27 @@ def test_defaults_keep_most_of_the_card_busy_on_any_layer(name, type):
         assert m // point.tile_m * (512 // point.tile_n) * point.split_k >= 64, point
 
 
+@pytest.mark.parametrize(("type", "k", "is_mapped"), [("q6_K", 2048, True), ("q6_K", 768, False)])
+def test_quantized_rows_get_a_map_where_they_are_aligned(type, k, is_mapped):
+    pytest.importorskip("cuda.bindings")
+    *_, flag, map = point_of("mmqf_ids", type, {"m": 64, "k": k, "n_mats": 8}).prepare().launches[-1].args
+    assert flag == isinstance(map, TensorMap) == is_mapped
+
+
+@pytest.mark.parametrize(("type", "n"), [("q8_0", 8), ("q6_K", 64), ("iq1_s", 32)])
+def test_the_buffers_that_are_said_to_fit_do_and_no_more(type, n):
+    pytest.importorskip("cuda.bindings")
+    usual = point_of("mmqf", type, {"n": n})
+    most = mmqf_tiles.most_buffers(usual.settings, type)
+    points = [replace(usual, settings={**usual.settings, "buffers": buffers}) for buffers in (most, most + 1)]
+    assert [bool(lds.refusal(point, mmqf.build(point))) for point in points] == [False, True]
+
+
+def test_too_many_resident_workgroups_for_wgmma_are_refused():
+    point = point_of("mmqf", "q4_K", {"n": 512})
+    assert "leave a lane 80" in replace(point, settings={**point.settings, "resident": 2}).objection()
+
+
 def test_a_tensor_map_follows_its_array_to_any_address():
     pytest.importorskip("cuda.bindings")
     operation = point_of("gemm", "f32", BATCHED).prepare()
@@ -53,7 +75,7 @@ def test_a_tensor_map_follows_its_array_to_any_address():
     assert (address, boxes.sizes, boxes.strides) == (4096, (296, 200, 2, 3), (2 * 1216, 1216, 400 * 1216))
 
 
-def hopper_points(card):
+def float_points(card):
     for type, n in itertools.product(formats.FLOATS, (1, 100, 200, 300)):
         yield point_of("gemm", type, {"m": 4000 if n > 1 else 5, "n": n, "k": 8200 if n > 1 else 8}, card)
     for type in formats.FLOATS:
@@ -64,16 +86,26 @@ def hopper_points(card):
         (64, 128, 256), [(1, 9, "causal"), (203, 150, "causal"), (1024, 1100, "random"), (70, 130, "none")]
     ):
         yield point_of("flash_attn", "f16", {"m": m, "n": n, "k": size, "heads": 3, "group": 3, "mask": mask}, card)
-    for settings in mmqf_tiles.candidates():
+
+
+def quantized_points(card):
+    for settings in mmqf_tiles.candidates("q8_0"):
         if settings["split_k"] == 2:  # the type with the most bytes
             yield point_of("mmqf", "q8_0", {"m": 150, "n": 140, "k": 4160}, card, **settings)
+    for type, k in [("q4_K", 4352), ("q6_K", 6144), ("q6_K", 2304), ("iq2_xs", 2048)]:  # with a map, but for k = 2304
+        for settings in mmqf_tiles.candidates(type):
+            if settings["split_k"] == 1:
+                yield point_of("mmqf", type, {"m": 300, "n": 70, "k": k, "bs": (2, 2), "nr": (2, 1)}, card, **settings)
+        for n, shared in [(9, True), (40, False), (150, True), (300, False)]:
+            yield point_of("mmqf_ids", type, {"m": 150, "n": n, "k": k, "n_mats": 8, "n_used": 2, "b": shared}, card)
 
 
 @pytest.mark.gpu
-def test_hoppers_own_paths_are_right():
+@pytest.mark.parametrize("points_on", [float_points, quantized_points])
+def test_hoppers_own_paths_are_right(points_on):
     if not runtime.gpus() or (card := runtime.gpu(0).device).target.name != "sm_90":
         pytest.skip("needs an H100")
-    points = list(hopper_points(card))
+    points = list(points_on(card))
     rows = run_points(points, "Hopper's points", Site(gpu=0), Method(timed=False))
     failed = [f"{point}: {row['reason']}" for point, row in zip(points, rows, strict=True) if row["status"] != "ok"]
     assert not failed, failed

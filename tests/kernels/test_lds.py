@@ -87,7 +87,7 @@ def test_defaults_fit_nvidias_chips_with_less_lds(name, type, target):
 
 
 def test_a_launch_on_nvidia_stays_within_what_the_source_states():
-    point = point_of(wb.kernel("mmqf"), "iq2_xs", nvidia("sm_90"), m=32768, n=16, k=256)
+    point = point_of(wb.kernel("mmqf"), "iq2_xs", nvidia("sm_90"), m=65536, n=16, k=256)
     launch, stated = point.prepare().launches[-1], lds.need(point, mmqf.build(point))
     assert (launch.lds_bytes, launch.total_lds_bytes) == (stated.launched, stated.total)
     assert launch.kernel.scratch_bytes == 0

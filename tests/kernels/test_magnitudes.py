@@ -22,6 +22,7 @@ THROUGH_F16 = [
     ("gemm", "f16", {"preconvert": True}, F16_NMSE, "gfx1100"),
     ("mmqf", "q4_K", {}, F16_NMSE, "gfx1201"),
     ("mmqf", "iq2_xs", {}, F16_NMSE, "gfx1030"),
+    ("mmqf_ids", "q4_0", {}, F16_NMSE, "gfx1151"),
     ("dequantize_gemm", "q8_0", {}, F16_NMSE, "gfx1201"),
 ]
 OTHERS = [

@@ -7,7 +7,7 @@ from workbench import devices, formats
 from workbench.devices.targets import nvidia_target
 from workbench.sweeps.space import combinations
 
-PRODUCTS = ("mmvq", "mmq", "mmqf", "mmvq_ids", "mmq_ids", "dequantize_gemm")
+PRODUCTS = ("mmvq", "mmq", "mmqf", "mmvq_ids", "mmq_ids", "mmqf_ids", "dequantize_gemm")
 
 
 def nvidia(name):
@@ -68,6 +68,7 @@ def test_any_one_size_can_be_set_alone(name):
         ("mmq", "q4_0", "rdna3", {"pad": 2}, "pad must be a multiple of 4"),
         ("mmqf", "q4_0", "rdna3", {"buffers": 1}, "at least 2"),
         ("mmqf", "q4_0", "rdna3", {"loaders": 2}, "bulk copies"),
+        ("mmqf_ids", "q4_0", "rdna4", {"prefetch": 1}, "experts cannot be prefetched"),
         ("mmqf", "q4_0", "rdna4", {"wgmma": True}, "wgmma is for sm_90"),
     ],
 )

@@ -10,8 +10,8 @@ from workbench import devices, emulator, formats, runtime, sweeps
 from workbench.catalog.builtin import dequantize, gemm, lds, mmq, mmqf
 
 TARGETS = ("gfx1030", "gfx1100", "gfx1151", "gfx1201")
-DRAWS = {"mmvq": 10, "mmq": 10, "mmqf": 6, "mmvq_ids": 3, "mmq_ids": 3, "dequantize_gemm": 2}
-BUILDS = {"mmq": mmq.build, "mmq_ids": mmq.build, "mmqf": mmqf.build, "gemm": gemm.build}
+DRAWS = {"mmvq": 10, "mmq": 10, "mmqf": 6, "mmvq_ids": 3, "mmq_ids": 3, "mmqf_ids": 3, "dequantize_gemm": 2}
+BUILDS = {"mmq": mmq.build, "mmq_ids": mmq.build, "mmqf": mmqf.build, "mmqf_ids": mmqf.build, "gemm": gemm.build}
 MOST_SUMS = 32  # a lane's: larger tiles take the same paths, and longer to compile
 
 

@@ -7,7 +7,7 @@ import pynvml
 from cuda.bindings import driver as cuda
 
 from workbench.errors import MachineError
-from workbench.launch.tensor_map import BOX_ROW_BYTES, MAP_BYTES, VALUE_BYTES, Boxes
+from workbench.launch.tensor_map import MAP_BYTES, VALUE_BYTES, Boxes
 from workbench.runtime.driver import Card, Clocks, Dispatch, Driver, Handle
 from workbench.runtime.errors import NoGpu, driver_error
 
@@ -15,10 +15,20 @@ FIRST_WITH_DEPENDENT_LAUNCH = 90
 # NVML's clock event reasons. The software power cap is not among them: it is the steady state of any large product.
 SLOWDOWNS = {0x20: "too hot", 0x40: "too hot", 0x80: "power brake", 0x08: "hardware slowdown"}
 MAP_TYPES = {
+    "raw": cuda.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT64,
     "f16": cuda.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_FLOAT16,
     "bf16": cuda.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_BFLOAT16,
     "tf32": cuda.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_TFLOAT32,
 }
+# How a box is swizzled, and how much L2 fetches at a time.
+RAW_LANDING = (
+    cuda.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_NONE,
+    cuda.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+)
+FLOAT_LANDING = (
+    cuda.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+    cuda.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+)
 
 
 def call(function: Any, *arguments: object) -> Any:
@@ -134,11 +144,10 @@ class NvidiaDriver(Driver):
             ctypes.c_void_p(address),
             (ctypes.c_uint64 * 4)(*boxes.sizes),
             (ctypes.c_uint64 * 3)(*boxes.strides),
-            (ctypes.c_uint32 * 4)(BOX_ROW_BYTES // VALUE_BYTES[boxes.type], boxes.rows, 1, 1),
+            (ctypes.c_uint32 * 4)(boxes.row_bytes // VALUE_BYTES[boxes.type], boxes.rows, 1, 1),
             (ctypes.c_uint32 * 4)(1, 1, 1, 1),
             int(cuda.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE),
-            int(cuda.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B),
-            int(cuda.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B),
+            *map(int, RAW_LANDING if boxes.type == "raw" else FLOAT_LANDING),
             int(cuda.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
         )
         if status:

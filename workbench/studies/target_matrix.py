@@ -13,7 +13,7 @@ from workbench.studies.bench import Bench
 
 # What the built-in kernels are written for, on a chip with WMMA and on one without. Others are held to their peers.
 EXPECTED = {
-    **dict.fromkeys(("mmf", "mmf_ids", "gemm", "dequantize_gemm", "mmqf", "flash_attn"), ("WMMA", "")),
+    **dict.fromkeys(("mmf", "mmf_ids", "gemm", "dequantize_gemm", "mmqf", "mmqf_ids", "flash_attn"), ("WMMA", "")),
     **dict.fromkeys(("mmq", "mmq_ids"), ("WMMA", "dot4")),
     **dict.fromkeys(("mmvq", "mmvq_ids"), ("dot4", "dot4")),
 }

@@ -3,13 +3,23 @@
 #include "mmqf.hip"
 
 WB_GLOBAL(tiling_threads) void convert(Arguments a) {
-    tile_activations(a.weights, a.activations, reinterpret_cast<ActivationTile*>(a.converted), a.inverses, a.shape);
+    auto* tiles = reinterpret_cast<ActivationTile*>(a.converted);
+#if EXPERTS
+    tile_activations(a.activations, a.places, tiles, a.inverses, a.shape, a.pairs_per_column);
+#else
+    tile_activations(a.weights, a.activations, tiles, a.inverses, a.shape);
+#endif
     prepare_workspace<tiling_threads>(a);
 }
 
-WB_GLOBAL_RESIDENT(Ring::threads, 1) void mul_mat(Arguments a) {
-    mmqf(a.weights, reinterpret_cast<const ActivationTile*>(a.converted), a.inverses, a.output, a.partials, a.arrivals,
-         a.shape);
+WB_GLOBAL_RESIDENT(Ring::threads, RESIDENT) void mul_mat(const __grid_constant__ Arguments a) {
+    const auto* tiles = reinterpret_cast<const ActivationTile*>(a.converted);
+    const TensorMap* map = a.is_mapped ? &a.map : nullptr;
+#if EXPERTS
+    multiply(a.weights, map, tiles, a.inverses, a.pairs, a.tiles, a.output, {a.partials, a.arrivals}, a.shape);
+#else
+    multiply(a.weights, map, tiles, a.inverses, a.output, {a.partials, a.arrivals}, a.shape);
+#endif
 }
 
 extern const Instance instance = {
@@ -23,5 +33,8 @@ extern const Instance instance = {
     .tiling = {convert, tiling_threads},
     .activation_tile_bytes = sizeof(ActivationTile),
     .scaled_values = scaled_values,
+    .weight_pitch = WeightRows::pitch,
+    .block_values = Format::block_values,
+    .block_bytes = Format::block_bytes,
     .prefetches = PREFETCH > 0,
 };

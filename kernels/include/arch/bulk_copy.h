@@ -19,6 +19,14 @@ WB_DEVICE bool is_elected() {
     return elected;
 }
 
+// An L2 policy for what is streamed: it leaves first, so that activations and prefetched lines stay. Copies that many
+// workgroups share must name no policy at all, which would make them slower by half.
+WB_DEVICE u64 evict_first() {
+    u64 policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    return policy;
+}
+
 // Tracks the copies into one buffer, over any number of fillings. Addresses and sizes are multiples of 16.
 template <int kWaves>
 struct Delivery {
@@ -32,7 +40,7 @@ struct Delivery {
 
     // `piece(i)` gives the `to`, `from` and `bytes` of copy i. The waves share the copies out. Within a wave
     // they start one at a time anyway, and sooner from one lane's unrolled loop than from many lanes.
-    template <int kCount, class Piece>
+    template <int kCount, Reuse kReuse = Reuse::cached, class Piece>
     WB_DEVICE void start(Piece piece) {
         constexpr int wave_copies = ceil_div(kCount, kWaves);
         const u32 wave = from_lane(wave_id() % kWaves, 0);
@@ -43,15 +51,22 @@ struct Delivery {
             const u32 i = own * kWaves + wave;
             if (kCount % kWaves != 0 && i >= kCount) break;
             const auto [to, from, bytes] = piece(i);
-            asm volatile(
-                "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-                    lds_address(to)),
-                "l"(from), "r"(bytes), "r"(lds_address(this))
-                : "memory");
+#define WB_COPY(hint, policy)                                                             \
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes" hint \
+                 " [%0], [%1], %2, [%3]" policy ";" ::"r"(lds_address(to)),               \
+                 "l"(from), "r"(bytes), "r"(lds_address(this)), "l"(evict_first())        \
+                 : "memory")
+            if constexpr (kReuse == Reuse::cached) WB_COPY("", "");
+            if constexpr (kReuse == Reuse::streaming) WB_COPY(".L2::cache_hint", ", %4");
+#undef WB_COPY
             total += bytes;
         }
-        // Bytes may land before they are expected: the filling cannot end until this wave has closed it.
-        asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(lds_address(this)), "r"(total) : "memory");
+        expect(total);
+    }
+
+    // By the lane that started so many bytes. They may land first: the filling cannot end until its wave has closed it.
+    WB_DEVICE void expect(u32 bytes) {
+        asm volatile("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(lds_address(this)), "r"(bytes) : "memory");
     }
 
     // After the last start() of a filling.
@@ -75,10 +90,11 @@ constexpr bool has_bulk_copy = false;
 template <int kWaves>
 struct Delivery {
     WB_DEVICE void reset() {}
+    WB_DEVICE void expect(u32) {}
     WB_DEVICE void close() {}
     WB_DEVICE void await(u32) {}
 
-    template <int kCount, class Piece>
+    template <int kCount, Reuse = Reuse::cached, class Piece>
     WB_DEVICE void start(Piece piece) {
         for (int i = 0; i < kCount; ++i) {
             const auto [to, from, bytes] = piece(i);

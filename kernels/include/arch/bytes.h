@@ -17,6 +17,7 @@ WB_DEVICE u32 spread_bits(u32 x, u32 first) { return bit_field(x, first, 4) * 0x
 //   look_up_nibbles    the low (which = 0) or high nibble of each byte, replaced by that byte of a constant table, of
 //                      which one half has no positive entry and the other no negative one
 //   widen_bytes        bytes 0 and 1 (which = 0) or 2 and 3, each with the byte `high` above it
+//   byte_to_f32        the value of byte `index`
 //   widen_flags        bytes of 0 or 1 as 0x00 or 0xff
 //   with_eight_signs   eight magnitudes, 1 to 127, of which the i-th is negated by bit `first + i` of x
 //   with_seven_signs   the same, where the eighth sign is implied: it makes their count even
@@ -73,6 +74,11 @@ WB_DEVICE u32 rotate_right(u32 x, u32 by) { return __funnelshift_r(x, x, by); }
 WB_DEVICE u32 widen_bytes(u32 bytes, int which, u32 high) { return __byte_perm(bytes, high, which ? 0x4342 : 0x4140); }
 WB_DEVICE u32 widen_flags(u32 flags) { return flags * 255; }
 
+// Under the exponent of 2^23, which spares the busy integer pipe a shift, a mask and a conversion.
+WB_DEVICE f32 byte_to_f32(u32 bytes, u32 index) {
+    return bit_cast<f32>(permute_by_nibbles(bytes, 0x4b000000, 0x7440 | index)) - 0x1p23f;
+}
+
 // The top bit of each byte of `signs` becomes a mask. Multiplying that by the inverse of 255 gives the 1 to add.
 WB_DEVICE u32 with_top_signs(u32 magnitudes, u32 signs) {
     const u32 masks = permute_by_nibbles(signs, 0, 0xba98);
@@ -122,6 +128,9 @@ WB_DEVICE u32 rotate_right(u32 x, u32 by) { return __builtin_rotateright32(x, by
 WB_DEVICE u32 widen_bytes(u32 bytes, int which, u32 high) {
     return look_up_bytes({bytes, high}, which ? 0x04030402 : 0x04010400);
 }
+
+// Neighbouring bytes share the first shift, and the conversion does the second.
+WB_DEVICE f32 byte_to_f32(u32 bytes, u32 index) { return f32(u8(bytes >> (index & 2) * 8 >> index % 2 * 8)); }
 
 // A 32-bit multiplication would take four cycles.
 WB_DEVICE u32 widen_flags(u32 flags) { return __builtin_amdgcn_perm(0, 0xff00, flags); }

@@ -45,6 +45,13 @@ WB_DEVICE bf16x2 to_bf16x2(f32 low, f32 high) {
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair.bits) : "f"(high), "f"(low));
     return pair;
 }
+WB_DEVICE Vec<f16x2, 2> each_twice(f32 a, f32 b) {  // one conversion, since an operand can repeat either half
+    Vec<f16x2, 2> pairs;
+    asm("{ .reg .b16 low, high; mov.b32 {low, high}, %2; mov.b32 %0, {low, low}; mov.b32 %1, {high, high}; }"
+        : "=r"(pairs[0].bits), "=r"(pairs[1].bits)
+        : "r"(to_f16x2(a, b).bits));
+    return pairs;
+}
 WB_DEVICE f16x2 operator+(f16x2 a, f16x2 b) {
     asm("add.f16x2 %0, %0, %1;" : "+r"(a.bits) : "r"(b.bits));
     return a;
@@ -88,6 +95,7 @@ WB_DEVICE bf16x2 to_bf16x2(f32 low, f32 high) {
     return {__builtin_amdgcn_perm(rounded(bit_cast<u32>(high)), rounded(bit_cast<u32>(low)), 0x07060302)};
 }
 
+WB_DEVICE Vec<f16x2, 2> each_twice(f32 a, f32 b) { return {to_f16x2(a, a), to_f16x2(b, b)}; }
 WB_DEVICE f16x2 operator+(f16x2 a, f16x2 b) { return {bit_cast<u32>(native(a) + native(b))}; }
 WB_DEVICE f16x2 operator-(f16x2 a, f16x2 b) { return {bit_cast<u32>(native(a) - native(b))}; }
 WB_DEVICE f16x2 operator*(f16x2 a, f16x2 b) { return {bit_cast<u32>(native(a) * native(b))}; }

@@ -1,4 +1,4 @@
-// Hopper's tensor copies (TMA): one instruction moves a box of an array to LDS, swizzled, with zeros past the array's
+// Hopper's tensor copies (TMA): one instruction moves a box of an array to LDS, with zeros past the array's
 // edges. Other chips have only the declarations, so that the kernels read the same everywhere.
 #pragma once
 
@@ -24,12 +24,17 @@ WB_DEVICE void expect_bytes(Delivery<1>& delivery, u32 bytes) {
                  : "memory");
 }
 
-WB_DEVICE void start_box(void* to, const TensorMap& map, Corner at, Delivery<1>& delivery) {
-    asm volatile(
-        "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4, %5}], "
-        "[%6];" ::"r"(lds_address(to)),
-        "l"(&map), "r"(at.column), "r"(at.row), "r"(at.inner), "r"(at.outer), "r"(lds_address(&delivery))
-        : "memory");
+template <Reuse kReuse = Reuse::cached, int kWaves>
+WB_DEVICE void start_box(void* to, const TensorMap& map, Corner at, Delivery<kWaves>& delivery) {
+#define WB_COPY(hint, policy)                                                                                       \
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes" hint                 \
+                 " [%0], [%1, {%2, %3, %4, %5}], [%6]" policy ";" ::"r"(lds_address(to)),                           \
+                 "l"(&map), "r"(at.column), "r"(at.row), "r"(at.inner), "r"(at.outer), "r"(lds_address(&delivery)), \
+                 "l"(evict_first())                                                                                 \
+                 : "memory")
+    if constexpr (kReuse == Reuse::cached) WB_COPY("", "");
+    if constexpr (kReuse == Reuse::streaming) WB_COPY(".L2::cache_hint", ", %7");
+#undef WB_COPY
 }
 
 // A barrier that leaves out the loaders.
@@ -40,7 +45,8 @@ WB_DEVICE void barrier_of_first() {
 #else
 __device__ bool is_elected();
 __device__ void expect_bytes(Delivery<1>& delivery, u32 bytes);
-__device__ void start_box(void* to, const TensorMap& map, Corner at, Delivery<1>& delivery);
+template <Reuse kReuse = Reuse::cached, int kWaves>
+__device__ void start_box(void* to, const TensorMap& map, Corner at, Delivery<kWaves>& delivery);
 template <int kWaves>
 __device__ void barrier_of_first();
 #endif

@@ -29,6 +29,7 @@ struct Blocks {
     static constexpr int zero = 0;           // the code of a zero weight
     static constexpr int scale_values = 32;  // weights that share a scale: 16 or 32
     static constexpr bool has_minimum = false;
+    static constexpr bool has_two_bit_fields = false;  // a byte then has a field of each of runs r, r + 2, r + 4, r + 6
     static constexpr int f16_gain = 1;  // keeps scales that are fractions of an f16 from losing bits as subnormals
 
     // Every thread calls this once before it decodes. It may fill a table in LDS.
@@ -72,6 +73,19 @@ WB_DEVICE u32 word_of(const Words<4>& run, u32 part, int i) {
     for (int other = 1; other < 4 / kWords; ++other) word = part == other ? +run[other * kWords + i] : +word;
     return word;
 }
+
+// With kWanted, a format's runs in the order in which neighbours share the most bytes, so that a slice loads the
+// fewest.
+template <class Format, bool kWanted>
+struct BySharedBytes : Format {
+    static WB_DEVICE u32 original(u32 run) {
+        return kWanted && Format::has_two_bit_fields ? (run & ~7u) | run % 4 * 2 | run / 4 % 2 : run;
+    }
+
+    BySharedBytes() = default;
+    WB_DEVICE BySharedBytes(Block block, u32 run) : Format(block, original(run)) {}
+    WB_DEVICE Run decode(u32 run) const { return Format::decode(original(run)); }
+};
 
 // kRuns consecutive runs of one row, loaded but not yet decoded. Slice s starts at run `s * kRuns`.
 template <class Format, int kRuns>

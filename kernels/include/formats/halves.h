@@ -10,8 +10,8 @@ template <class Format>
 WB_DEVICE Vec<f16x2, run_values / 2> to_halves(const Run& run) {
     constexpr bool is_signed = Format::zero == 0 && !Format::has_minimum;
     constexpr u32 exponent = 0x64, zero = (exponent << 8 | (is_signed ? 128 : Format::zero)) * 0x10001;
-    const f16x2 scale = to_f16x2(run.scale * Format::f16_gain, run.scale * Format::f16_gain);
-    const f16x2 offset = to_f16x2(-run.minimum, -run.minimum);
+    const auto both = each_twice(run.scale * Format::f16_gain, -run.minimum);
+    const f16x2 scale = both[0], offset = both[1];
     Vec<f16x2, run_values / 2> pairs;
     WB_UNROLL
     for (int i = 0; i < pairs.size; ++i) {

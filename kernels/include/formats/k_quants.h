@@ -12,6 +12,7 @@ WB_DEVICE u32 two_bit_field(u32 run) { return run / 2 % 4; }
 
 struct q2_K : Blocks<256, 84> {
     static constexpr int scale_values = 16;
+    static constexpr bool has_two_bit_fields = true;
     static constexpr bool has_minimum = true;
     Field<u32, 0> scales;
     Field<Words<4>, 16> qs;
@@ -27,6 +28,7 @@ struct q2_K : Blocks<256, 84> {
 
 struct q3_K : Blocks<256, 110> {
     static constexpr int zero = 4, scale_values = 16;
+    static constexpr bool has_two_bit_fields = true;
     Field<Words<4>, 0> hmask;
     Field<Words<4>, 32> qs;
     Field<u16, 96> scales_low;
@@ -51,8 +53,8 @@ struct q3_K : Blocks<256, 110> {
 // are the low bits of a byte each; those of groups 4 to 7 are a nibble of the last word and the bits left over.
 WB_DEVICE Run with_six_bit_scales(Words<4> codes, Words<4> head, u32 group) {
     const auto six_bits = [&](u32 bytes, u32 nibbles) {
-        const u32 late = (nibbles & each_byte(0x0f)) | (bytes >> 2 & each_byte(0x30));
-        return f32(bit_field(group < 4 ? bytes : late, group % 4 * 8, 6));
+        const u32 from_nibbles = group / 4 * each_byte(0x0f), from_bytes = each_byte(0x3f) - from_nibbles;
+        return byte_to_f32((nibbles & from_nibbles) | (bytes >> group / 4 * 2 & from_bytes), group % 4);
     };
     const f16x2 dm = {head[0]};
     return {codes, to_f32(dm.low()) * six_bits(head[1], head[3]), to_f32(dm.high()) * six_bits(head[2], head[3] >> 4)};
@@ -83,6 +85,7 @@ struct q5_K : Blocks<256, 176> {
 
 struct q6_K : Blocks<256, 210> {
     static constexpr int zero = 32, scale_values = 16;
+    static constexpr bool has_two_bit_fields = true;
     Field<Words<4>, 0> ql;
     Field<Words<4>, 128> qh;
     Field<u16, 192> scales;

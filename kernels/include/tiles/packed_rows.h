@@ -4,17 +4,25 @@
 // bytes go to LDS as they lie, some steps ahead. RDNA's loads are wide at any alignment, and read the rows in place.
 #pragma once
 
-#include "../arch/bulk_copy.h"
 #include "../arch/prefetch.h"
+#include "../arch/tensor_copy.h"
 #include "../arch/unaligned.h"
 
 namespace wb {
 
-// kRows rows that start at multiples of kAlignment, taken kStepBytes at a time. Rows past the edge repeat the last one.
+// Starting a copy for each row takes half as many instructions as decoding it. Where rows start at multiples of 16
+// bytes, a map of them in 8-byte words lets one copy take them all. `map` is null otherwise.
+struct MappedRows {
+    const TensorMap* map;
+    u32 first_row, inner, outer;
+};
+
+// kRows rows that start at multiples of kAlignment, taken kStepBytes at a time. Rows past the edge hold anything
+// finite.
 template <int kRows, int kStepBytes, int kAlignment>
 class PackedRows {
-    // Copies start at a multiple of 16, so they need room for any skew. An odd pitch spreads the rows over the banks.
-    static constexpr u32 pieces = ceil_div(kStepBytes + 16 - kAlignment, 16), pitch = (pieces | 1) * 16;
+    // Copies start at a multiple of 16, so they need room for any skew.
+    static constexpr u32 pieces = ceil_div(kStepBytes + 16 - kAlignment, 16);
 
     Address first;
     u32 stride, last_row, end;
@@ -24,7 +32,9 @@ class PackedRows {
     }
 
 public:
-    struct alignas(16) Buffer {
+    static constexpr u32 pitch = (pieces | 1) * 16;  // an odd one spreads the rows over the banks
+
+    struct alignas(has_bulk_copy ? 128 : 16) Buffer {
         u8 bytes[has_bulk_copy ? kRows * pitch : 16];
     };
 
@@ -35,9 +45,15 @@ public:
           end((offset(last_row, 0) + row_bytes + 15) & ~15u) {}
 
     template <int kWaves>
-    WB_DEVICE void start(Buffer& buffer, Delivery<kWaves>& delivery, u32 step) const {
+    WB_DEVICE void start(Buffer& buffer, Delivery<kWaves>& delivery, u32 step, MappedRows mapped) const {
         if constexpr (has_bulk_copy) {
-            delivery.template start<kRows>([&](u32 row) {
+            if (mapped.map) {
+                if (from_lane(wave_id() % kWaves, 0) != kWaves - 1 || !is_elected()) return;
+                const Corner corner = {step * kStepBytes / 16 * 2, mapped.first_row, mapped.inner, mapped.outer};
+                start_box<Reuse::streaming>(buffer.bytes, *mapped.map, corner, delivery);
+                return delivery.expect(kRows * pitch);
+            }
+            delivery.template start<kRows, Reuse::streaming>([&](u32 row) {
                 const u32 from = offset(row, step) & ~15u;
                 return Copy{buffer.bytes + row * pitch, first.base + from, minimum(16 * pieces, end - from)};
             });
@@ -57,7 +73,7 @@ public:
     // Where a row's bytes for this step are, once the copies have landed.
     WB_DEVICE Address row(const Buffer& buffer, u32 row, u32 step) const {
         if constexpr (!has_bulk_copy) return {first.base, offset(row, step)};
-        return {buffer.bytes, row * pitch + (kAlignment < 16 ? offset(row, step) % 16 : 0)};
+        return {buffer.bytes, row * pitch + (kAlignment < 16 ? (offset(row, 0) + step * (kStepBytes % 16)) % 16 : 0)};
     }
 };
 

@@ -7,7 +7,8 @@ namespace wb {
 
 // kWaves waves use the buffers. With bulk copies, kLoaders further waves may do nothing but start them: then no barrier
 // holds the waves in step, and each waits only for its data. Without loaders, all waves fill and then use in turn.
-template <int kBuffers, int kWaves, int kLoaders>
+// With kTrades, the loaders give up their registers. The workgroup then fills an SM, where no next launch can begin.
+template <int kBuffers, int kWaves, int kLoaders, bool kTrades>
 struct Pipeline {
     static_assert(has_bulk_copy || kLoaders == 0, "loaders need bulk copies");
     static constexpr int threads = (kWaves + kLoaders) * wave_size;
@@ -27,14 +28,15 @@ struct Pipeline {
             if (step > 0) start_constant(step, buffer, filled[buffer]);
             filled[buffer].close();
         };
+        const bool is_loader = kLoaders > 0 && from_lane(wave_id(), 0) >= kWaves;  // known to be the same in a wave
         if (thread_id() < kBuffers) filled[thread_id()].reset(), freed[thread_id()].reset();
         barrier();
         // One step only: copies land in order, so more would hold up the first step's other half.
-        if (steps > 0 && (kLoaders == 0 || wave_id() >= kWaves)) start_constant(0, 0, filled[0]);
+        if (steps > 0 && (kLoaders == 0 || is_loader)) start_constant(0, 0, filled[0]);
         meanwhile();
 
-        if (kLoaders > 0 && wave_id() >= kWaves) {
-            trade_registers<kWaves, kLoaders, true>();
+        if (is_loader) {
+            if constexpr (kTrades) trade_registers<kWaves, kLoaders, true>();
             WB_NO_UNROLL
             for (u32 step = 0; step < steps; ++step) {
                 if (step >= kBuffers) freed[step % kBuffers].await(step / kBuffers - 1);
@@ -43,7 +45,7 @@ struct Pipeline {
             return false;
         }
 
-        trade_registers<kWaves, kLoaders, false>();
+        if constexpr (kTrades) trade_registers<kWaves, kLoaders, false>();
         WB_NO_UNROLL
         for (u32 step = 0; kLoaders == 0 && step < minimum<u32>(kBuffers - 1, steps); ++step) fill(step);
         WB_NO_UNROLL

@@ -11,26 +11,39 @@ namespace wb {
 
 // One wave's kRows rows of weights times a tile of kColumns x kDepth activations, by the wave alone or by its
 // warpgroup.
-template <bool kByWarpgroup, int kRows, int kColumns, int kDepth, int kSliceValues, int kPad>
+template <bool kByWarpgroup, int kRows, int kColumns, int kDepth, int kSliceValues, int kPad, bool kApart>
 struct RunProduct {
     using Unit = Mma<f16>::Unit;
     using Sums = SumsOf<kByWarpgroup, f16, maximum(kColumns, fragment), kRows>;
-    using Tile = Conditional<kByWarpgroup, BlockedTile<kColumns, kDepth>, LdsTile<f16, kColumns, kDepth, kPad>>;
+    using Tile = Conditional<kByWarpgroup, PanelTile<f16, kColumns, kDepth>, LdsTile<f16, kColumns, kDepth, kPad>>;
 
+    static constexpr int turn_values = Unit::k_groups * kSliceValues;
     static constexpr int parts = run_values / 2 / Unit::words;  // instructions that one run feeds
     using Weights = LinesOfB<Unit>[Sums::b_fragments][parts];   // one run of each of a lane's rows
 
-    // A slice's activations lie in a tile's row in octets. The lanes that share the row read one octet each at a time,
-    // so their slices are interleaved.
-    static WB_DEVICE u32 octet_at(u32 slice, u32 octet) {
-        const u32 turn = slice / Unit::k_groups, k_group = slice % Unit::k_groups;
-        return (turn * (kSliceValues / 8) + octet) * Unit::k_groups * 8 + k_group * 8;
+    // The slice of a tile's k that one of a row's lanes takes at a turn. With kApart, each has a part of the tile.
+    static WB_DEVICE u32 slice_of(u32 turn, u32 k_group) {
+        return kApart ? k_group * (kDepth / turn_values) + turn : turn * Unit::k_groups + k_group;
+    }
+
+    // The eight activations that belong at `place` in a row of tiles. `read(k, piece)` fills a piece from value k on.
+    // A row's lanes read one octet each at a time, so their slices take turns. wgmma wants a pair of each in an octet.
+    static WB_DEVICE Vec<f32, 8> gather(u32 place, auto read) {
+        constexpr int pieces = kByWarpgroup ? Unit::k_groups : 1;
+        const u32 first = place / kDepth * kDepth, turn = place % kDepth / turn_values, octet = place % turn_values / 8;
+        const u32 in_slice = kByWarpgroup ? octet * 2 : octet / Unit::k_groups * 8;
+        Vec<Vec<f32, 8 / pieces>, pieces> values;
+        WB_UNROLL
+        for (int i = 0; i < pieces; ++i)
+            read(first + slice_of(turn, kByWarpgroup ? i : octet % Unit::k_groups) * kSliceValues + in_slice,
+                 values[i]);
+        return bit_cast<Vec<f32, 8>>(values);
     }
 
     // The bytes of a tile to copy for its first `columns`. The rest may keep whatever LDS held, since their sums are
     // not stored, but only a bulk copy of whole rows gains from that.
     static WB_DEVICE u32 bytes_of(u32 columns) {
-        return (kByWarpgroup || !has_bulk_copy ? kColumns : columns) * Tile::row_bytes;
+        return kByWarpgroup || !has_bulk_copy ? sizeof(Tile) : columns * (sizeof(Tile) / kColumns);
     }
 
     // Cuts the 16 values that `run_of(line)` gives for each line into an operand for each part.
@@ -44,10 +57,10 @@ struct RunProduct {
         }
     }
 
-    // Adds the products of run `run` of each lane's slice. The lanes of a row have the slices from `first_slice` on.
-    static WB_DEVICE void add(Sums& sums, const Tile& tile, u32 first_slice, int run, const Weights& w) {
+    // Adds the products of run `run` of each lane's slice at this turn.
+    static WB_DEVICE void add(Sums& sums, const Tile& tile, u32 turn, int run, const Weights& w) {
         if constexpr (kByWarpgroup) {
-            sums.accumulate(tile.from(octet_at(first_slice, 0)), octet_at(0, 2 * run), w);
+            sums.accumulate(tile.panels + turn * turn_values / Tile::Panel::columns, run, w);
             if (run == kSliceValues / run_values - 1)
                 sums.await_products();  // the tile may be refilled after any slice
         } else {
@@ -56,8 +69,9 @@ struct RunProduct {
                 LinesOfA<Unit> x[parts];
                 cut(x, [&](int line) {
                     const auto octet = [&](int which) {
-                        return tile.template read_below<fragment, Words<4>>(
-                            i * fragment, Unit::a_row(line), octet_at(first_slice + Unit::k_group(), 2 * run + which));
+                        const u32 place =
+                            turn * turn_values + ((2 * run + which) * Unit::k_groups + Unit::k_group()) * 8;
+                        return tile.template read_below<fragment, Words<4>>(i * fragment, Unit::a_row(line), place);
                     };
                     return Vec<Words<4>, 2>{octet(0), octet(1)};
                 });

@@ -35,6 +35,11 @@ def term_power(type: str) -> int:
     return 5 if type in WITH_MINIMUM else 1
 
 
+def table_bytes(type: str) -> int:
+    """Of a decoder's table in LDS."""
+    return formats.tables.get(type).nbytes if type in WITH_GRID else 0
+
+
 def _words(table: np.ndarray) -> str:
     return ", ".join(map(hex, np.frombuffer(table.tobytes(), np.uint32).tolist()))
 

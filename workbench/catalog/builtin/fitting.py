@@ -1,6 +1,7 @@
 """Fitting tuned defaults to a shape, a card and the parameters that were given."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import combinations, product
 from math import log2
@@ -17,6 +18,7 @@ from workbench.ops import MulMatId, Problem
 
 FULL_WORKGROUPS_PER_CU = 16
 TUNED_NVIDIA_TARGET = "sm_90"
+WIDEST_EXPERT_TILE = 64  # every expert ends in a ragged tile, and a wider one wastes more
 
 
 def tuned(kernel: str) -> Tuned:
@@ -43,6 +45,15 @@ def tile_count(settings: Settings, problem: Problem) -> int:
         in_use = problem.n_mats * (1 - (1 - problem.n_used / problem.n_mats) ** problem.n)
         columns = max(columns * problem.n_used, round(in_use))
     return ceil_div(problem.m, int(settings["tile_m"])) * columns
+
+
+def for_one_expert(problem: Problem) -> Problem:
+    """An expert takes the settings of a dense product with its share of the tokens, and some to spare."""
+    if not isinstance(problem, MulMatId):
+        return problem
+    return replace(
+        problem, n=min(problem.n, WIDEST_EXPERT_TILE, ceil_div(3 * problem.n * problem.n_used, 2 * problem.n_mats))
+    )
 
 
 def with_useful_split(settings: Settings, problem: Problem, device: Device) -> Settings:

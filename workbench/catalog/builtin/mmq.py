@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.catalog.builtin import decoders, fitting, lds, quantize, routing, rules, tiles
 from workbench.catalog.builtin.decoders import GROUP_VALUES
-from workbench.catalog.builtin.shape import LLAMA_3_8B, ceil_div, shape_of
+from workbench.catalog.builtin.shape import LLAMA_3_8B, shape_of
 from workbench.catalog.kernel import Axes, Kernel, Point, Settings
 from workbench.catalog.operation import Build
 from workbench.catalog.parameters import Parameter, Swizzle, swizzle_parameter
@@ -19,7 +19,6 @@ from workbench.paths import KERNELS as SOURCES
 
 TUNED = fitting.tuned("mmq")
 SWIZZLES = ("none", "b3m4s3", "b3m4s4", "b2m4s3", "b3m3s3")  # offsets count bytes, so m=4 keeps 16-byte loads whole
-WIDEST_EXPERT_TILE = 64  # every expert ends in a ragged tile, and a wider one wastes more
 # On NVIDIA, for an expert with up to 8 tokens and with more. Measured on an H100.
 FEW_TOKENS: Settings = {"tile_m": 64, "tile_n": 8, "tile_k": 256, "waves": 4, "split_k": 1, "vdr": 16}
 MANY_TOKENS: Settings = {"tile_m": 128, "tile_n": 32, "tile_k": 128, "waves": 4, "split_k": 1, "vdr": 8}
@@ -110,13 +109,10 @@ def launch_ids(
 
 
 def defaults(problem: Problem, device: Device) -> Settings:
-    """An expert takes the settings of a dense product with its share of the tokens, and some to spare."""
-    n = problem.n
-    if isinstance(problem, MulMatId):
-        n = min(n, WIDEST_EXPERT_TILE, ceil_div(3 * n * problem.n_used, 2 * problem.n_mats))
-    tuned = TUNED(replace(problem, n=n), device)
+    share = fitting.for_one_expert(problem)
+    tuned = TUNED(share, device)
     if isinstance(problem, MulMatId) and not device.target.is_amd:
-        tuned = {**tuned, **(FEW_TOKENS if n <= 8 else MANY_TOKENS)}
+        tuned = {**tuned, **(FEW_TOKENS if share.n <= 8 else MANY_TOKENS)}
     tuned = fitting.with_useful_split(tuned, problem, device)
     return {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
 

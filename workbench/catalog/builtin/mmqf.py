@@ -1,27 +1,31 @@
-"""mmqf: quantized weights, decoded to f16 in registers, times f16 activations."""
+"""mmqf and mmqf_ids: quantized weights, decoded to f16 in registers, times f16 activations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 
 from workbench import devices
 from workbench.binary import KernelCode
-from workbench.catalog.builtin import decoders, error_limits, fitting, lds, mmqf_tiles, rules, tiles
-from workbench.catalog.builtin.shape import LLAMA_3_8B, ceil_div, shape_of
+from workbench.catalog.builtin import decoders, error_limits, fitting, lds, mmqf_tiles, routing, rules, tiles
+from workbench.catalog.builtin.mmqf_tiles import PIECE_BYTES
+from workbench.catalog.builtin.shape import LLAMA_3_8B, ceil_div, divisor, pack_shape, shape_of
 from workbench.catalog.builtin.tiles import FRAGMENT
 from workbench.catalog.kernel import Axes, Kernel, Point, Settings
 from workbench.catalog.operation import Build, Precision
 from workbench.catalog.parameters import Parameter
 from workbench.devices import Device, Target
 from workbench.devices.targets import WAVE_LANES
-from workbench.launch import Launch, workspace
-from workbench.ops import MulMat, Problem
+from workbench.launch import Boxes, Launch, TensorMap, workspace
+from workbench.launch.tensor_map import MAP_BYTES, MOST_BOX_SIDE, STRIDE_ALIGNMENT, VALUE_BYTES
+from workbench.ops import MulMat, MulMatId, Problem
 from workbench.paths import KERNELS as SOURCES
 
 TUNED = fitting.tuned("mmqf")
-PIECE_BYTES = 16
 TILING_THREAD_VALUES = 8
+SM_REGISTERS = 65536
+WGMMA_OTHER_REGISTERS = 32  # beside its sums. With fewer, the compiler gives up
 
 
 def has_bulk_copy(target: Target) -> bool:
@@ -49,6 +53,9 @@ def wgmma_rules(point: Point) -> Iterator[str]:
         yield "wgmma reads a layout of its own, which has no pad"
     if point.waves % (tiles.WARPGROUP_WAVES * point.teams):
         yield f"wgmma needs teams of a multiple of {tiles.WARPGROUP_WAVES} waves"
+    registers = SM_REGISTERS // (point.resident * (point.waves + point.loaders) * WAVE_LANES) // 8 * 8
+    if registers < (least := point.tile_n // 2 + WGMMA_OTHER_REGISTERS):
+        yield f"one wgmma takes {least} registers, and {point.resident} resident workgroups leave a lane {registers}"
 
 
 def constraints(point: Point) -> Iterator[str]:
@@ -73,14 +80,17 @@ def constraints(point: Point) -> Iterator[str]:
     if point.pad % PIECE_BYTES:
         yield f"pad must be a multiple of {PIECE_BYTES} bytes, which activations are copied at a time"
     yield from rules.lane_sums(tile_sums(point) * point.teams // (point.waves * WAVE_LANES))
+    if point.prefetch and isinstance(point.problem, MulMatId):
+        yield "experts cannot be prefetched, since they are not known so early"
     yield from decoders.prefetch_rules(point)
+    yield from decoders.residency_rules(point)
     yield from decoders.decoding_rules(point, 4 * point.vdr)
     yield from rules.grid(point, tiles.grid(point))
 
 
 def scaled_values(point: Point) -> int:
     """Of a column's activations, in a block under one scale."""
-    return max(2048 if point.tile_n < 64 else 4096, point.tile_k)
+    return max(2048 if point.tile_n < 64 or isinstance(point.problem, MulMatId) else 4096, point.tile_k)
 
 
 def scaled_blocks(point: Point) -> int:
@@ -88,28 +98,74 @@ def scaled_blocks(point: Point) -> int:
 
 
 def build(point: Point) -> Build:
-    defines = {**decoders.defines(point), "RAGGED_K": point.k % point.tile_k != 0}
-    return tiles.build(point, defines, decoders.headers(point.type))
+    derived = {"RAGGED_K": point.k % point.tile_k != 0, "EXPERTS": isinstance(point.problem, MulMatId)}
+    return tiles.build(point, {**decoders.defines(point), **derived}, decoders.headers(point.type))
 
 
-def tiling(point: Point, code: KernelCode, *arguments: np.ndarray | bytes) -> Launch:
-    prefetchers = ceil_div(point.m, point.tile_m) * point.split_k if point.prefetch else 0
-    grid = point.n + ceil_div(prefetchers, scaled_blocks(point)), scaled_blocks(point), point.batches
-    return Launch(code, grid, scaled_values(point) // TILING_THREAD_VALUES, arguments, overlaps_previous=True)
+def tiling(point: Point, product: KernelCode, workgroups: int, batches: int, *arguments: np.ndarray | bytes) -> Launch:
+    """The first launch, with so many workgroups for each block of k."""
+    code, threads = product.code.kernel("tile_activations"), scaled_values(point) // TILING_THREAD_VALUES
+    return Launch(code, (workgroups, scaled_blocks(point), batches), threads, arguments, overlaps_previous=True)
+
+
+def tiled_activations(point: Point, batches: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """What it writes: the tiles, and the inverses of their scales."""
+    counts = batches, ceil_div(columns, point.tile_n), ceil_div(point.k, point.tile_k)
+    tiled = workspace((*counts, activation_tile_bytes(point)), np.uint8)
+    return tiled, workspace((batches, scaled_blocks(point), columns), np.float32)
+
+
+def weight_map(point: Point, weights: np.ndarray, batches: Sequence[int], strides: Sequence[int]) -> TensorMap | None:
+    """packed_rows.h's boxes, if the copy engine can take them."""
+    word, pitch = VALUE_BYTES["raw"], mmqf_tiles.pitch(point.type, point.tile_k)
+    is_aligned = not any(stride % STRIDE_ALIGNMENT for stride in strides)
+    if not has_bulk_copy(point.target) or not is_aligned or max(pitch // word, point.tile_m) > MOST_BOX_SIDE:
+        return None
+    sizes = ceil_div(point.format.row_bytes(point.k), word), point.m, batches[0], batches[1]
+    return TensorMap(weights, Boxes("raw", sizes, tuple(strides), point.tile_m, pitch))
+
+
+def product(
+    point: Point, kernel: KernelCode, operands: list[np.ndarray], shape: bytes, map: TensorMap | None
+) -> Launch:
+    grid, partials = tiles.grid(point), tiles.partials(point, tile_sums(point))
+    args = [*operands, *partials, shape, np.uint32(map is not None), map or bytes(MAP_BYTES)]
+    # A launch that overlaps the one before would pack two workgroups onto each idle SM, and take twice as long.
+    spread = has_bulk_copy(point.target) and prod(grid) <= point.device.compute_units
+    return tiles.launch(point, kernel, grid, args, spread, point.loaders)
 
 
 def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: np.ndarray) -> list[Launch]:
     assert isinstance(point.problem, MulMat)
-    kernel, shape, grid = lds.compiled(point, "mmqf", build(point)), shape_of(point.problem), tiles.grid(point)
-    steps = ceil_div(point.k, point.tile_k)
-    tiled = workspace((point.batches, grid[0], steps, activation_tile_bytes(point)), np.uint8)
-    inverses = workspace((point.batches, scaled_blocks(point), point.n), np.float32)
-    args = [weights, tiled, inverses, output, *tiles.partials(point, tile_sums(point)), shape]
-    # A launch that overlaps the one before would pack two workgroups onto each idle SM, and take twice as long.
-    spread = has_bulk_copy(point.target) and prod(grid) <= point.device.compute_units
+    kernel, shape = lds.compiled(point, "mmqf", build(point)), shape_of(point.problem)
+    tiled = tiled_activations(point, point.batches, point.n)
+    prefetchers = ceil_div(point.m, point.tile_m) * point.split_k if point.prefetch else 0
+    workgroups = point.n + ceil_div(prefetchers, scaled_blocks(point))
     return [
-        tiling(point, kernel.code.kernel("tile_activations"), weights, activations, tiled, inverses, shape),
-        tiles.launch(point, kernel, grid, args, spread, point.loaders),
+        tiling(point, kernel, workgroups, point.batches, weights, activations, *tiled, shape),
+        product(
+            point, kernel, [weights, *tiled, output], shape, weight_map(point, weights, point.bs, point.weight_strides)
+        ),
+    ]
+
+
+def launch_ids(
+    point: Point, weights: np.ndarray, activations: np.ndarray, ids: np.ndarray, output: np.ndarray
+) -> list[Launch]:
+    kernel, routed = lds.compiled(point, "mmqf_ids", build(point)), routing.route(point, ids, point.tile_n)
+    strides, places = (weights.shape[-1], weights[0].nbytes, weights.nbytes), len(routed.pairs)
+    shape = pack_shape(point.m, places, point.k, strides, (4 * point.k, 0, 0))
+    tiled, pairs_per_column = tiled_activations(point, 1, places), divisor(point.n_used if point.b else 1)
+    return [
+        routed.launch,
+        tiling(point, kernel, ids.size, 1, activations, routed.places, *tiled, shape, pairs_per_column),
+        product(
+            point,
+            kernel,
+            [weights, *tiled, routed.pairs, routed.tiles, output],
+            shape,
+            weight_map(point, weights, (point.n_mats, 1), strides),
+        ),
     ]
 
 
@@ -120,28 +176,31 @@ def precision(point: Point) -> Precision:
     return Precision(error_limits.limit(point, error_limits.roundings(roundings, "f16") + sums), "scaled_f16")
 
 
-def defaults(problem: Problem, device: Device) -> Settings:
+def defaults(kernel: Kernel, problem: Problem, device: Device) -> Settings:
     """NVIDIA's were tuned on an H100. Its other chips take RDNA4's, with fewer rows where LDS is short."""
-    is_tuned = fitting.is_tuned(device.target)
-    tuned = fitting.with_useful_split(TUNED(problem, device if is_tuned else devices.get("RDNA4")), problem, device)
-    if device.target.name == fitting.TUNED_NVIDIA_TARGET:
-        tuned = mmqf_tiles.for_shape(tuned, problem, device)
+    is_tuned, is_h100 = fitting.is_tuned(device.target), device.target.name == fitting.TUNED_NVIDIA_TARGET
+    if is_h100 and isinstance(problem, MulMatId):
+        tuned = fitting.with_useful_split(mmqf_tiles.for_experts(problem), problem, device)
+    else:
+        tuned = TUNED(fitting.for_one_expert(problem), device if is_tuned else devices.get("RDNA4"))
+        tuned = fitting.with_useful_split(tuned, problem, device)
+        tuned = mmqf_tiles.for_shape(tuned, problem, device) if is_h100 else tuned
     settings = {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
     if is_tuned:
         return settings
-    return fitting.nearest_valid(MMQF, problem, device, settings, {}, ("tile_m", "waves"), build)
+    return fitting.nearest_valid(kernel, problem, device, settings, {}, ("tile_m", "waves"), build)
 
 
-def adapt(problem: Problem, device: Device, given: Settings) -> Settings:
+def adapt(kernel: Kernel, problem: Problem, device: Device, given: Settings) -> Settings:
     movable = (
         "teams",
         "vdr",
         "buffers",
         "waves",
         "tile_k",
-        *(() if device.target.is_amd else ("wgmma", "pad", "tile_m")),
+        *(() if device.target.is_amd else ("wgmma", "pad", "tile_m", "resident")),
     )
-    return fitting.nearest_valid(MMQF, problem, device, defaults(problem, device), given, movable, build)
+    return fitting.nearest_valid(kernel, problem, device, defaults(kernel, problem, device), given, movable, build)
 
 
 def space(problem: Problem, device: Device) -> list[Axes]:
@@ -176,14 +235,31 @@ MMQF: Kernel = Kernel(
         Parameter("buffers", (2, 3, 4, 6), "copies of the tiles in LDS; more than 2 helps only NVIDIA's copies"),
         tiles.PAD,
         decoders.PREFETCH,
+        decoders.RESIDENT,
         Parameter("wgmma", (False, True), "on an H100, multiply by warpgroups, which read the activations once"),
     ],
     constraints=constraints,
-    defaults=defaults,
-    adapt=adapt,
+    defaults=lambda *arguments: defaults(MMQF, *arguments),
+    adapt=lambda *arguments: adapt(MMQF, *arguments),
     space=space,
     tolerance=precision,
     launch=launch,
 )
 
-KERNELS = (MMQF,)
+MMQF_IDS: Kernel = replace(
+    MMQF,
+    name="mmqf_ids",
+    summary="mmqf through a mixture of experts",
+    op=MulMatId,
+    shape={"m": 768, "n": 64, "k": 2048, "n_mats": 128, "n_used": 8},  # Qwen3-30B-A3B's up projection
+    check_shapes=lambda type: [
+        {"m": 150, "n": 37, "k": decoders.ragged_k(type, k), "n_mats": 8, "n_used": 2, "b": shared}
+        for k, shared in ((600, False), (2200, True))
+    ],
+    sampled_workgroups=48,
+    defaults=lambda *arguments: defaults(MMQF_IDS, *arguments),
+    adapt=lambda *arguments: adapt(MMQF_IDS, *arguments),
+    launch=launch_ids,
+)
+
+KERNELS = (MMQF, MMQF_IDS)

@@ -74,8 +74,6 @@ def export(
     chosen = _types(tree, types, {each.type for each in problems} if are_files else None)
     if not (rows := list(table.rows(cards, chosen, table.shapes_of(problems), winners or {}))):
         raise InputError(f"{', '.join(models)} has no quantized matrix for the kernels to take")
-    has_few_rows = (tree.backend / hooks.FEW_ROWS).exists()
-    rows = [table.without_losses(row, has_few_rows) for row in rows]
     table.require_use(winners or {}, rows)
 
     own, count = tree.backend / FOLDER, 0

@@ -76,21 +76,10 @@ def rows(cards: Sequence[Device], types: Sequence[str], shapes: Sequence[Shape],
                 yield Row(card, type, shape, tuple(_point(card, type, shape, n, winners) for n in BATCHES))
 
 
-def without_losses(row: Row, has_few_rows: bool) -> Row:
-    """Gives back what ggml does faster on an H100. `has_few_rows` says whether it has mmq-few.cu."""
-    theirs = range(0)
-    if row.shape.experts and formats.get(row.type).block_bytes % 16:
-        theirs = range(9, 129)  # mmq's loads of such blocks are narrow, and each serves few tokens
-    elif has_few_rows and not row.shape.experts and row.type in ("q4_K", "q5_K"):
-        theirs = range(4, 9)  # a tie by itself, and a slight loss in a model
-    kept = (None if n in theirs else point for n, point in zip(BATCHES, row.points, strict=True))
-    return row if row.card.target.is_amd else row._replace(points=tuple(kept))
-
-
 def kernel_for(card: Device, has_experts: bool, n: int) -> str:
     """On an H100 these were measured. On RDNA, no other kernel is modelled faster by more than a tie for most types."""
     if has_experts:
-        return "mmvq_ids" if n <= 8 else "mmq_ids"
+        return "mmvq_ids" if n <= 8 else "mmq_ids" if card.target.is_amd else "mmqf_ids"
     if card.target.is_amd:
         return "mmvq" if n <= 8 else "mmq"
     return "mmvq" if n <= 3 else "mmqf"
