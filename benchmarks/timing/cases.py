@@ -23,6 +23,7 @@ FAMILIES = Path(__file__).parent / "families"
 TREES = ROOT / ".peers" / "ggml"
 # Other people's timings are kept beside the checkout. A file is taken from the first folder that has it.
 FOLDERS = [ROOT.parent / "shared" / name for name in ("timings", "results")] + [PUBLISHED_FILE.parent]
+LLVM_19 = "/usr/lib/llvm-19"  # Debian's clang-19 and lld-19, the nearest to the ROCm 6 of most timed builds
 
 PROBLEM = ("curve", "size")
 SEED = 15

@@ -48,7 +48,8 @@ def time(run):
 
 def test_the_breakdown_adds_up_as_it_is_shown(time):
     added = sum(time.breakdown[name] for name in ("latency", "barriers", "tail", "launch"))
-    busiest = max(time.breakdown[name] for name in ("valu", "lds", "l0", "spills", "l1", "l2", "mall", "dram"))
+    units = "valu", "lds", "l0", "spills", "l1", "l2", "channels", "mall", "dram"
+    busiest = max(time.breakdown[name] for name in units)
     assert time.time_us == pytest.approx(busiest + added)
     assert time.breakdown[time.bound] == max(time.breakdown.values())
 

@@ -143,6 +143,42 @@ def test_tiles_in_bands_share_more_than_tiles_in_rows():
     assert bands.time_us < rows.time_us
 
 
+def test_an_expert_that_distant_workgroups_pick_is_read_from_dram_once():
+    source = """KERNEL experts(const float* weights, const int* picks, float* out) {
+        int expert = picks[__builtin_amdgcn_workgroup_id_y()];
+        if (weights[(expert * 256 + BID) * 256 + TID] == 1) *out = 1;
+    }"""
+    picks = np.tile(np.random.default_rng(0).permutation(128)[:32], 2).astype(np.int32)
+    time = estimate(source, RDNA3, (256, 64), 256, floats(32), picks, floats(1), cache="cold")
+    assert time.breakdown["dram"] == pytest.approx(32 * 256 * 1024 / Card(RDNA3).bytes_per_us[3], rel=0.05)
+
+
+COLUMN = """KERNEL column(const float* in, float* out, int pitch) {
+    float total = 0;
+    for (int row = 0; row < 64; ++row) total += in[(BID % 32 * 256 + row * 4 + TID / 32) * pitch + TID % 32];
+    if (total == 1) *out = 1;
+}"""
+
+
+def test_a_column_at_a_pitch_of_a_power_of_two_queues_at_one_channel():
+    crowded, padded = (estimate(COLUMN, RDNA4, 8192, 128, floats(132), floats(1), np.int32(n)) for n in (4096, 4160))
+    assert crowded.bound == "channels"
+    assert padded.breakdown["channels"] == 0
+    assert crowded.time_us > 4 * padded.time_us
+
+
+@pytest.mark.parametrize(("own", "shares"), [(0, True), (1, False)])
+def test_workgroups_share_a_long_stream_in_the_l0_only_while_they_stay_in_step(own, shares):
+    source = """KERNEL walk(const float* common, const float* rows, float* out, int own) {
+        float total = 0;
+        for (int n = TID; n < 131072; n += 128) total += common[n] * rows[own * BID * 32768 + n / 4];
+        if (total == 1) *out = 1;
+    }"""
+    time = estimate(source, RDNA4, 512, 128, floats(1), floats(64), floats(1), np.int32(own))
+    all_lines_us = 512 * 131072 * 5 / Card(RDNA4).bytes_per_us[1]
+    assert (time.breakdown["l2"] < 0.5 * all_lines_us) == shares
+
+
 def pipelined(is_prefetched):
     body = {
         "load": "global_load_b32 v20, %1, %2 \\n v_add_nc_u32 %1, 128, %1",

@@ -18,6 +18,7 @@ LIMITS = {
     "l0": "the L0 cache",
     "l1": "the L1 cache",
     "l2": "the L2 cache",
+    "channels": "the L2's busiest channel",
     "mall": "the Infinity Cache",
     "dram": "DRAM",
     "latency": "latency",

@@ -65,7 +65,8 @@ CHIP = struct(
     **dict.fromkeys(("lds_queue_cycles", "memory_queue_cycles", "returns_in_order", "l0_hashes"), "u4"),
 )
 JOB = struct(
-    **dict.fromkeys(("operations", "tracks", "offsets", "shares", "debts", "stalls", "starts", "events"), "u8"),
+    **dict.fromkeys(("operations", "tracks", "offsets", "shares", "debts", "arrivals"), "u8"),
+    **dict.fromkeys(("stalls", "starts", "events"), "u8"),
     **dict.fromkeys(("waves", "workgroups", "resident", "streams", "cu_mode", "fetches"), "u4"),
     **dict.fromkeys(("most_events", "event_count", "end"), "u4"),
     chip=CHIP,

@@ -11,10 +11,10 @@ import numpy as np
 from workbench.emulator.abi import SCRATCH_REGION
 from workbench.timing.abi import LEVELS, LINE_BYTES, Flag, misses
 from workbench.timing.card import KIB, Card
+from workbench.timing.streams import MOST_WORKGROUPS
 from workbench.timing.workload import Workload
 
 SAMPLED_ACCESSES = 60_000
-MOST_WORKGROUPS = 1 << 14
 # Primes, so that no stride lines up with the sample. The last serves only where two rounds of workgroups need it.
 SAMPLE_PERIODS = (1, 3, 7, 13, 31, 61, 127, 509)
 L1, L2, MALL, DRAM = range(len(LEVELS))
@@ -25,6 +25,8 @@ class Traffic(NamedTuple):
     """The workload's, with `fresh` set."""
     shares: np.ndarray
     """[stream, level]: where its fresh lines come from."""
+    workgroup_bytes: np.ndarray
+    """By stream: those of one workgroup's fresh lines."""
     bytes: np.ndarray
     """By level: those of the whole grid's fresh lines that cross it."""
 
@@ -42,9 +44,10 @@ def traffic_of(work: Workload, card: Card, resident: int, cold: bool) -> Traffic
     counts = _count_levels(work, card, resident, lines[fresh], progress[fresh], is_store[fresh])
     counts[counts.sum(axis=1) == 0, L1] = 1  # too few lines for the sample to hold one
     shares = counts / counts.sum(axis=1, keepdims=True)
-    stream_bytes = np.bincount(lines["stream"][fresh], minlength=len(shares)) * LINE_BYTES * work.working
+    workgroup_bytes = np.bincount(lines["stream"][fresh], minlength=len(shares)) * LINE_BYTES
+    stream_bytes = workgroup_bytes * work.working
     shares = shares[:, :-1] + shares[:, -1:] * _first_touches(work, card, shares[:, -1] * stream_bytes, cold)
-    return Traffic(by_wave, shares.astype(np.float32), (stream_bytes @ shares)[::-1].cumsum()[::-1])
+    return Traffic(by_wave, shares.astype(np.float32), workgroup_bytes, (stream_bytes @ shares)[::-1].cumsum()[::-1])
 
 
 def _side_by_side(work: Workload) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

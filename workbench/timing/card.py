@@ -40,6 +40,11 @@ class Card:
         return -(-self.wgps // self.hardware.wgps_per_l1)
 
     @property
+    def l2_channels(self) -> int:
+        """A power of two, since bits of the address choose one."""
+        return 1 << max(int(self.device.l2_mib * KIB / self.hardware.l2_kib_per_channel).bit_length() - 1, 0)
+
+    @property
     def capacities(self) -> np.ndarray:
         """The bytes of all L1s together, the L2 and the MALL."""
         return np.array(

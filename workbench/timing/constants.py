@@ -45,6 +45,8 @@ class Constants:
     """The share of a workgroup's life by which those that are resident together move apart in each round."""
     straggle: float = 0.8
     """The share of a lone workgroup's waits for memory by which a grid's last workgroup ends after the others."""
+    overlap: float = 4.0
+    """The units' busy times add up as this norm of them: 1 would be their sum, and infinity the longest."""
     l2_overflow: float = 0.8
     """By how much of its capacity a loop has to overflow the L2 before nothing of it stays there."""
 

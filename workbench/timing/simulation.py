@@ -11,10 +11,14 @@ from workbench.timing import abi, loops
 from workbench.timing.abi import CAUSES, LEVELS, LINE_BYTES, Flag, Unit
 from workbench.timing.caches import Traffic, traffic_of
 from workbench.timing.card import KIB, Card
+from workbench.timing.channels import crowding
+from workbench.timing.streams import OWN_LINES
 from workbench.timing.workload import Workload
 
 MOST_STEPS = 700_000  # that a replay aims for, each line of memory counting as one
 LEAST_ROUNDS, MOST_ROUNDS = 3, 8  # the first starts cold and the last drains, so a third is the first that is steady
+DRIFTING_SHARE, LONG_STREAM = 0.1, 8  # of a workgroup's bytes; in L0s
+CROWDED = 1.25  # the busiest channel's load over the mean, from which the channels are blamed rather than the L2
 CUS_PER_WGP = 2
 SIMDS_PER_WGP = CUS_PER_WGP * SIMDS_PER_CU
 
@@ -59,6 +63,7 @@ class _Plan:
 class _Replay:
     job: np.ndarray
     stalls: np.ndarray
+    arrivals: np.ndarray
     starts: np.ndarray
     events: np.ndarray
     executions: np.ndarray
@@ -79,15 +84,23 @@ def simulate(work: Workload, card: Card, cold: bool, most_events: int = 0) -> Si
     replayed_us = _cycles_of_all_rounds(replay, plan) * lengthening / card.clock_mhz
 
     busy = _busy_us(work, card, replay, traffic)
+    crowded = crowding(work, card, plan.resident * card.wgps, replay.arrivals)
+    busy["channels" if crowded > CROWDED else "l2"] = busy["l2"] * crowded
     unevenness = plan.on_busiest / (work.working / card.wgps)
     own_units_us = max(busy["valu"], busy["lds"]) * max(1, unevenness * min(1, first_life / mean_life))
-    running_us = max(replayed_us, own_units_us, *busy.values())
+    running_us = max(replayed_us, own_units_us, _contended_us(busy, card))
     stalls = each * work.executions[:, None]
     launch_us = card.launch_us + _idle_cycles(work, card, plan.places) / card.clock_mhz
     limits = busy | _exposed_us(running_us, max(busy.values()), unevenness, stalls) | {"launch": launch_us}
     straggling_us = _straggling_cycles(work, card, traffic, plan) / card.clock_mhz
     limits["tail"] += straggling_us
     return Simulation(running_us + straggling_us + launch_us, limits, stalls, replay.events, card.clock_mhz)
+
+
+def _contended_us(busy: dict[str, float], card: Card) -> float:
+    """Units that are all nearly always busy get in each other's way, since their queues are short."""
+    beyond = max(busy[name] for name in (*LEVELS, "channels"))
+    return float(np.linalg.norm([busy["valu"], busy["lds"], busy["l0"] + busy["spills"], beyond], card.fitted.overlap))
 
 
 def _cycles_by_instruction(replay: _Replay, plan: _Plan) -> np.ndarray:
@@ -140,14 +153,13 @@ def _replay(work: Workload, card: Card, traffic: Traffic, plan: _Plan, most_even
     tracks = np.array(
         [(a.ctypes.data, a.ctypes.data + a.nbytes, b.ctypes.data) for a, b in zip(steps, lines, strict=True)], abi.TRACK
     )
-    # Workgroups go round the WGPs, but soon in no fixed order.
-    numbers = np.arange(workgroups) * card.wgps + np.random.default_rng(0).integers(card.wgps, size=workgroups)
     arrays = {
         "operations": operations,
         "tracks": tracks,
-        "offsets": np.ascontiguousarray(work.streams.offsets(numbers, 1 << 30)),
+        "offsets": _offsets(work, card, traffic, plan),
         "shares": np.ascontiguousarray(traffic.shares),
         "debts": np.zeros(traffic.shares.shape, np.float32),
+        "arrivals": np.zeros(len(traffic.shares), np.float32),
         "stalls": np.zeros((len(operations), len(CAUSES))),
         "starts": np.zeros(workgroups, np.uint32),
         "events": np.zeros(most_events, abi.EVENT),
@@ -161,7 +173,24 @@ def _replay(work: Workload, card: Card, traffic: Traffic, plan: _Plan, most_even
     for name, value in figures.items():
         job[name] = value
     abi.replay(job)
-    return _Replay(job, arrays["stalls"], arrays["starts"], arrays["events"][: job["event_count"]], executions)
+    events = arrays["events"][: job["event_count"]]
+    return _Replay(job, arrays["stalls"], arrays["arrivals"], arrays["starts"], events, executions)
+
+
+def _offsets(work: Workload, card: Card, traffic: Traffic, plan: _Plan) -> np.ndarray:
+    """[workgroup, stream]: for those that one WGP runs. They go round the WGPs, but soon in no fixed order.
+
+    Workgroups that wait for the same lines stay in step. Those that each have much of their own to wait for drift
+    apart, and a long stream's line has then left the L0 before the next of them asks for it.
+    """
+    replayed = np.arange(plan.replayed)
+    numbers = replayed * card.wgps + np.random.default_rng(0).integers(card.wgps, size=plan.replayed)
+    offsets, sizes = work.streams.offsets(numbers, 1 << 30), traffic.workgroup_bytes
+    is_own = np.array([2 * len(set(each)) > plan.resident for each in offsets[: plan.resident].T.tolist()], bool)
+    if sizes[is_own].sum() > DRIFTING_SHARE * sizes.sum():
+        is_lost = ~is_own & (sizes > LONG_STREAM * card.hardware.l0_kib * KIB)
+        offsets = offsets + np.outer(replayed * OWN_LINES, is_lost)
+    return np.ascontiguousarray(offsets)
 
 
 def _count(tracks: list[np.ndarray], instructions: int) -> np.ndarray:
@@ -193,6 +222,7 @@ def _busy_us(work: Workload, card: Card, replay: _Replay, traffic: Traffic) -> d
         "l0": scaled("l0_cycles", (units == Unit.MEMORY) & ~is_scratch),
         "spills": scaled("spill_cycles", is_scratch),
         **dict(zip(LEVELS, (moved / card.bytes_per_us).tolist(), strict=True)),
+        "channels": 0.0,
     }
 
 

@@ -17,10 +17,10 @@ MOST_ANCHORS = 24
 LATEST_ANCHOR = 4096  # instructions into the first wave
 NEIGHBOURHOOD_BYTES = 1024
 SPREAD_PROBES = 24
+MOST_WORKGROUPS = 1 << 14  # whose accesses go through the caches
 MOST_PROBES, MOST_PROBE_STEPS = 4096, 1_000_000
 STEPS_PER_INSTRUCTION = 4  # at most
 LEAST_REGULAR_SHARE = 0.9  # the rest may be edges that clamp their addresses
-UNRELATED_STEPS = np.array([0.8191725134, 0.6710436067, 0.5497004779])  # powers of the root of x^4 = x + 1
 OWN_LINES = (1 << 26) + 1031  # between the lines of two workgroups that share none
 
 
@@ -78,7 +78,9 @@ def streams_of(execution: Execution, trace: Trace, operations: np.ndarray) -> St
 
     probe = _Probe(execution, anchors, steps, operations["unit"][anchors] == Unit.MEMORY)
     strides = probe.strides()
-    table, working_share = (probe.table(origins), probe.working_share()) if strides is None else (None, None)
+    table, working_share = probe.table_by_axes() if strides is None else None, None
+    if strides is None and table is None:
+        table, working_share = probe.table(origins), probe.working_share()
     anchor, region, streaming = kinds.T
     strides, table = (None if each is None else np.pad(each, ((0, 0), (0, 1)))[:, anchor] for each in (strides, table))
     return Streams(of_instruction, region, streaming != 0, anchor == len(anchors), grid, strides, table, working_share)
@@ -114,10 +116,12 @@ class _Probe:
         return found, ended & ~found[:, self.is_vector].any(axis=1) & self.is_vector.any()
 
     def spread(self, count: int) -> np.ndarray:
-        """Evenly over the grid, and in step with none of its axes."""
+        """Evenly along each of the grid's axes, and in step with none: a Latin hypercube."""
         if count >= self.total:
             return np.arange(self.total)
-        places = (0.5 + np.arange(count)[:, None] * UNRELATED_STEPS) % 1 * self.grid
+        rng = np.random.default_rng(0)
+        strata = np.column_stack([rng.permutation(count) for _ in self.grid])
+        places = (strata + rng.random(strata.shape)) / count * self.grid
         return np.ravel_multi_index(tuple(places.astype(np.int64).T), self.grid, order="F")
 
     def strides(self) -> np.ndarray | None:
@@ -128,6 +132,23 @@ class _Probe:
         strides[np.array(grid) > 1] = found[1 : 1 + len(neighbours)] - found[0]
         is_regular = ((found == found[0] + _places(numbers, grid) @ strides) & (found != 0)).all(axis=1)
         return strides if is_regular.mean() >= LEAST_REGULAR_SHARE and is_regular[: 1 + len(neighbours)].all() else None
+
+    def table_by_axes(self) -> np.ndarray | None:
+        """Where each axis moves the addresses by itself, as one that picks an expert does, its edge tells the rest."""
+        if sum(self.grid) > self.affordable:
+            return None
+        steps = 1, self.grid[0], self.grid[0] * self.grid[1]
+        edges = [self(np.arange(size) * step)[0] for size, step in zip(self.grid, steps, strict=True)]
+
+        def moves(numbers: np.ndarray) -> np.ndarray:
+            return np.sum(
+                [edge[at] - edge[0] for edge, at in zip(edges, _places(numbers, self.grid).T, strict=True)], 0
+            )
+
+        checked = self.spread(SPREAD_PROBES)
+        if not all(edge.all() for edge in edges) or (self(checked)[0] != edges[0][0] + moves(checked)).any():
+            return None
+        return moves(np.arange(min(self.total, MOST_WORKGROUPS)))
 
     def table(self, origins: np.ndarray) -> np.ndarray:
         found, is_idle = self(np.arange(self.affordable))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from benchmarks.timing.cases import Case, compiled, listed_cases
+from benchmarks.timing.cases import LLVM_19, Case, compiled, listed_cases
 from workbench.devices import Device
 
 HEAD = 128
@@ -31,11 +31,15 @@ def arrays(heads: int, size: int) -> list[np.ndarray]:
     return [np.zeros((heads, size, HEAD), np.uint16) for _ in "qkvo"]
 
 
-def launch(card: Device, variant: str, heads: int, size: int) -> wb.Launch:
+def launch(card: Device, variant: str, heads: int, size: int, compiler: str = "bundled") -> wb.Launch:
     waves = VARIANTS[variant]["waves"]
     args = [*arrays(heads, size), np.int32(size), np.int32(HEAD), np.float32(np.log2(np.e) / HEAD**0.5)]
-    return wb.Launch(compiled("attention", card, VARIANTS[variant]), (size // (16 * waves), heads), 32 * waves, args)
+    return wb.Launch(
+        compiled("attention", card, VARIANTS[variant], compiler), (size // (16 * waves), heads), 32 * waves, args
+    )
 
 
 def cases(table: pd.DataFrame, card: Device) -> Iterator[Case]:
-    return listed_cases(table, ["variant", "heads", "size"], lambda settings: launch(card, **settings))
+    return listed_cases(
+        table, ["variant", "heads", "size"], lambda settings: launch(card, **settings, compiler=LLVM_19)
+    )

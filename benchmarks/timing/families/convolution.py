@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from benchmarks.timing.cases import PAIRS, SEED, Case, Settings, blocks_over, compiled, sample
+from benchmarks.timing.cases import LLVM_19, PAIRS, SEED, Case, Settings, blocks_over, compiled, sample
 from workbench.devices import Device
 
 SIZE, TAPS, BANKS = 4096, 15, 32
@@ -28,10 +28,9 @@ def arrays(size: int) -> tuple[np.ndarray, np.ndarray]:
     return np.zeros((size, size), np.float32), np.zeros((size + 2 * TAPS, size + TAPS - 1), np.float32)
 
 
-def launch(card: Device, settings: Settings, size: int = SIZE) -> wb.Launch:
-    kernel = compiled(
-        "convolution", card, {name: settings[name] for name in TILING} | {"pad": pad(settings), "size": size}
-    )
+def launch(card: Device, settings: Settings, size: int = SIZE, compiler: str = "bundled") -> wb.Launch:
+    defines = {name: settings[name] for name in TILING} | {"pad": pad(settings), "size": size}
+    kernel = compiled("convolution", card, defines, compiler)
     block = [settings[f"block_size_{axis}"] for axis in "xy"]
     grid = [blocks_over(size, settings[f"block_size_{axis}"] * settings[f"tile_size_{axis}"]) for axis in "xy"]
     return wb.Launch(kernel, grid, block, arrays(size))
@@ -62,7 +61,7 @@ def cases(table: pd.DataFrame, card: Device) -> Iterator[Case]:
         yield Case(
             settings,
             row["time_ms"] * 1e3,
-            lambda settings=settings: [launch(card, settings)],
+            lambda settings=settings: [launch(card, settings, compiler=LLVM_19)],
             row["drawn"],
             pad_group=" ".join(str(row[name]) for name in TILING),
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from benchmarks.timing.cases import Case, Settings, blocks_over, compiled, sampled_cases
+from benchmarks.timing.cases import LLVM_19, Case, Settings, blocks_over, compiled, sampled_cases
 from workbench.devices import Device
 
 PARAMETERS = [f"{name}_{axis}" for name in ("block_size", "tile_size", "tile_stride") for axis in "xy"]
@@ -31,12 +31,13 @@ def arrays(shape: Shape) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return signal, np.zeros((shape.trials, shape.samples), np.float32), delays.astype(np.float32)
 
 
-def launch(card: Device, settings: Settings, shape: Shape = Shape()) -> wb.Launch:  # noqa: B008
+def launch(card: Device, settings: Settings, shape: Shape = Shape(), compiler: str = "bundled") -> wb.Launch:  # noqa: B008
     """As timed, the grid is not divided by the tile: only its first 1 / tile along each axis has any work."""
     block = settings["block_size_x"], settings["block_size_y"]
     grid = blocks_over(shape.samples, block[0]), blocks_over(shape.trials, block[1])
-    return wb.Launch(compiled("dedispersion", card, {**settings, **shape._asdict()}), grid, block, arrays(shape))
+    kernel = compiled("dedispersion", card, {**settings, **shape._asdict()}, compiler)
+    return wb.Launch(kernel, grid, block, arrays(shape))
 
 
 def cases(table: pd.DataFrame, card: Device) -> Iterator[Case]:
-    return sampled_cases(table, PARAMETERS, partial(launch, card))
+    return sampled_cases(table, PARAMETERS, partial(launch, card, compiler=LLVM_19))

@@ -1,7 +1,4 @@
-"""Adel Johar's ladder of WMMA kernels (github.com/adelj88/rocm_wmma_samples).
-
-The cases are compiled by LLVM 19, as timed. LLVM 22 repacks some gathered halves, with more instructions and registers.
-"""
+"""Adel Johar's ladder of WMMA kernels (github.com/adelj88/rocm_wmma_samples)."""
 
 from collections.abc import Iterator
 
@@ -9,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from benchmarks.timing.cases import Case, compiled, listed_cases, square_matrices
+from benchmarks.timing.cases import LLVM_19, Case, compiled, listed_cases, square_matrices
 from workbench.devices import Device
 
-LLVM_19 = "/usr/lib/llvm-19"  # Debian's clang-19 and lld-19
 OFF = dict.fromkeys(["bounded", "hilbert", "unrolled_copies", "stores_through_lds"], 0)
 LDS = OFF | {"waves_m": 8, "waves_n": 4, "repeats": 1, "depth": 64, "buffers": 1, "width": 1}
 LDS |= {"loaders": "ALL", "checked": 1}

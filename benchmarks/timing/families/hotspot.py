@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from benchmarks.timing.cases import Case, Settings, blocks_over, compiled, sampled_cases
+from benchmarks.timing.cases import LLVM_19, Case, Settings, blocks_over, compiled, sampled_cases
 from workbench.devices import Device
 
 SIZE, BORDER = 4096, 10
@@ -28,10 +28,10 @@ def arrays(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return power, temperature, np.zeros((size, size), np.float32)
 
 
-def launch(card: Device, settings: Settings, size: int = SIZE) -> wb.Launch:
+def launch(card: Device, settings: Settings, size: int = SIZE, compiler: str = "bundled") -> wb.Launch:
     block = [settings[f"block_size_{axis}"] for axis in "xy"]
     grid = [blocks_over(size, settings[f"block_size_{axis}"] * settings[f"tile_size_{axis}"]) for axis in "xy"]
-    kernel = compiled("hotspot", card, {**settings, "size": size})
+    kernel = compiled("hotspot", card, {**settings, "size": size}, compiler)
     return wb.Launch(kernel, grid, block, [*arrays(size), ACROSS, DOWN, TO_AIR, RATE])
 
 
@@ -43,4 +43,4 @@ def compiles_quickly(table: pd.DataFrame) -> pd.Series:
 
 
 def cases(table: pd.DataFrame, card: Device) -> Iterator[Case]:
-    return sampled_cases(table[compiles_quickly(table)], PARAMETERS, partial(launch, card))
+    return sampled_cases(table[compiles_quickly(table)], PARAMETERS, partial(launch, card, compiler=LLVM_19))

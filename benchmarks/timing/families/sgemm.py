@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import workbench as wb
-from benchmarks.timing.cases import Case, compiled, listed_cases, square_matrices
+from benchmarks.timing.cases import LLVM_19, Case, compiled, listed_cases, square_matrices
 from workbench.devices import Device
 
 REGISTERS = {"rung": 3, "threads": 256, "wave_columns": 64, "bound": 1024, "pad": 0, "rolled": 0}
@@ -20,12 +20,12 @@ VARIANTS = {
 }
 
 
-def launch(card: Device, variant: str, size: int) -> wb.Launch:
+def launch(card: Device, variant: str, size: int, compiler: str = "bundled") -> wb.Launch:
     settings = VARIANTS[variant]
     tile, block = {1: (16, (16, 16)), 2: (32, (32, 32))}.get(settings["rung"]) or (128, settings["threads"])
     args = [*square_matrices(size, np.float32), np.int32(size), np.float32(1), np.float32(1)]
-    return wb.Launch(compiled("sgemm", card, settings), (size // tile, size // tile), block, args)
+    return wb.Launch(compiled("sgemm", card, settings, compiler), (size // tile, size // tile), block, args)
 
 
 def cases(table: pd.DataFrame, card: Device) -> Iterator[Case]:
-    return listed_cases(table, ["variant", "size"], lambda settings: launch(card, **settings))
+    return listed_cases(table, ["variant", "size"], lambda settings: launch(card, **settings, compiler=LLVM_19))

@@ -97,6 +97,7 @@ struct Job {
     const i64* offsets;   // [workgroup][stream], in lines
     const f32* shares;    // [stream][level] of its fresh lines
     f32* debts;           // the same shape, zeroed
+    f32* arrivals;        // by stream: its lines that reach the L2
     f64* stalls;          // [operation][cause], summed over waves
     Cycle* starts;        // of each workgroup
     Event* events;        // of the first SIMD

@@ -68,6 +68,7 @@ public:
             if (op.flags & Operation::STORE) {
                 // A line that is written in part travels as one half.
                 f32 share = median(0.5f, f32(op.dwords) / count, 1.0f);
+                job.arrivals[line->stream] += share;
                 oldest = pass(max(take_debt(line->stream), L2), cu.fill.serve(sent, share * chip.fill_cycles), share) +
                          chip.store_latency;
             } else {
@@ -139,10 +140,12 @@ private:
 
     INLINE Cycle miss(const Line& line, u64 number, u32 cu, bool past_l1, f64 now) {
         Cycle* beside = past_l1 ? nullptr : cus[!cu].l0.find(number);
+        if (beside && !chip.cycles_per_line[L1]) ++job.arrivals[line.stream];
         if (beside) return max<f64>(pass(L1, now) + chip.latency[L1], *beside);
         // What this CU's own traffic drove out of the L0, its neighbours' has driven out of the L1, unless they use it.
         if (!line.fresh) job.debts[line.stream * LEVELS + L2] += 1 - job.shares[line.stream * LEVELS + L1];
         Level level = max(take_debt(line.stream), past_l1 ? L2 : L1);
+        job.arrivals[line.stream] += level > L1 || !chip.cycles_per_line[L1];
         return pass(level, now) + chip.latency[level];
     }
 
