@@ -19,7 +19,7 @@ class Constants:
     """The clock that a card holds under load, over its data sheet's boost."""
     l2_efficiency: float = 1.0
     mall_efficiency: float = 0.8
-    """The shares of a microbenchmark's bandwidths that a kernel reaches."""
+    """Their bandwidths with nothing in the way, over a microbenchmark's."""
     l0_dword_cycles: float = 2.0
     """What an L0 takes for a register that a wave loads or stores;"""
     l0_bank_cycles: float = 1.5
