@@ -19,10 +19,10 @@ from workbench.sweeps.winners import require_a_pass
 FLOAT_RIVALS = ("mmvf", "mmf", "gemm")
 QUANTIZED_RIVALS = ("mmvq", "mmq", "mmqf", "dequantize_gemm")
 FLOAT_EXPERT_RIVALS = ("mmf_ids",)
-QUANTIZED_EXPERT_RIVALS = ("mmvq_ids", "mmq_ids")
+QUANTIZED_EXPERT_RIVALS = ("mmvq_ids", "mmq_ids", "mmqf_ids")
 # Past these a kernel still works, but cannot win, and emulating it would take most of a study's time.
 MOST_COLUMNS = {"mmvf": 16, "mmvq": 16, "mmvq_ids": 16}
-LEAST_COLUMNS = {"gemm": 4, "mmqf": 4, "dequantize_gemm": 16}
+LEAST_COLUMNS = {"gemm": 4, "mmqf": 4, "mmqf_ids": 8, "dequantize_gemm": 16}
 GGML_RIVALS = ("ggml:mmvf", "ggml:mmf", "ggml:mmvq", "ggml:mmq")
 CASE = ("target", "device", "generation", "type", "m", "n", "k")
 OURS = ("kernel", "tied_with", "model_time_us", "time_us", "bound", "ggml", "differs", "route_loss")
