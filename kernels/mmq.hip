@@ -24,9 +24,10 @@ using Sums = IntegerSums<Tiles, WAVES / WAVES_N, WAVES_N>;
 // One tile of the output, with `columns` columns. `source_column(column)` says which column of the activations each is,
 // and `output_row(column)` where its sums go.
 WB_DEVICE void multiply_tile(const u8* weights, const u8* activations, ColumnsTogether layout, const Shape& shape,
-                             SplitK split_k, u32 tile, u32 columns, auto source_column, auto output_row) {
+                             SplitK split_k, u32 tile, u32 first_row, u32 columns, auto source_column,
+                             auto output_row) {
     Tiles& tiles = workgroup_lds<Tiles>();
-    const u32 first_row = workgroup_y() * TILE_M, rows = shape.m - first_row, split = workgroup_z() % SPLIT_K;
+    const u32 rows = shape.m - first_row, split = workgroup_z() % SPLIT_K;
     const u32 steps = ceil_div<u32>(shape.k, TILE_K);
     const u32 first = split * steps / SPLIT_K, end = (split + 1) * steps / SPLIT_K;
 
@@ -66,24 +67,26 @@ void mmq(const u8* weights, const u8* activations, f32* output, u8* partials, u3
     const BatchOffsets at = shape.offsets(tile.batch);
     multiply_tile(
         weights + at.weights, activations + at.activations, layout, shape, {partials, arrivals}, tile.number,
-        tile.columns, [&](u32 column) { return tile.first_column + column; },
+        tile.first_row, tile.columns, [&](u32 column) { return tile.first_column + column; },
         [&](u32 column) { return output + at.output + (tile.first_column + column) * shape.m; });
 }
 #else
 // Through a mixture of experts. route_experts.hip has sorted the pairs of a token and an expert, so that the columns
 // of a tile share one expert's weights.
+// The grid is (tiles along m, experts' tiles, SPLIT_K). So neighbours share their activations, and together they
+// store whole rows of the output.
 // `pairs_per_column` is n_used where a token's experts share their activations, and 1 otherwise.
 WB_KERNEL_RESIDENT(threads, RESIDENT)
 void mmq_ids(const u8* weights, const u8* activations, const u32* pairs, const ExpertTile* tiles, f32* output,
              u8* partials, u32* arrivals, ColumnsTogether layout, Shape shape, Divisor pairs_per_column) {
     await_previous_launch();
-    const ExpertTile own = tiles[workgroup_x()];
-    const u32 count = uniform(own.count), tile = workgroup_x() * ceil_div<u32>(shape.m, TILE_M) + workgroup_y();
+    const ExpertTile own = tiles[workgroup_y()];
+    const u32 count = uniform(own.count), tile = workgroup_y() * ceil_div<u32>(shape.m, TILE_M) + workgroup_x();
     if (count == 0) return;
     pairs += uniform(own.first);
     multiply_tile(
         weights + uniform(own.expert) * shape.weights.batch2, activations, layout, shape, {partials, arrivals}, tile,
-        count, [&](u32 column) { return pairs_per_column.quotient(pairs[column]); },
+        workgroup_x() * TILE_M, count, [&](u32 column) { return pairs_per_column.quotient(pairs[column]); },
         [&](u32 column) { return output + pairs[column] * shape.m; });
 }
 #endif

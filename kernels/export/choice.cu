@@ -44,7 +44,8 @@ bool is_within_limits(const Instance& instance, const Product& p) {
     for (const int64_t bytes : spans)
         if (bytes >= most_bytes) return false;
 
-    const int64_t tiles_y = is_vector ? p.output_columns() : ceil_div<int64_t>(w.rows, instance.tile_m);
+    int64_t tiles_y = is_vector ? p.output_columns() : ceil_div<int64_t>(w.rows, instance.tile_m);
+    if (p.ids && instance.family == Family::mmq) tiles_y = w.inner + p.pairs() / instance.tile_n;
     return maximum(maximum(tiles_y, p.batches() * instance.split_k), w.k / 128) <= most_workgroups;
 }
 

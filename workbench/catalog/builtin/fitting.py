@@ -48,12 +48,13 @@ def tile_count(settings: Settings, problem: Problem) -> int:
 
 
 def for_one_expert(problem: Problem) -> Problem:
-    """An expert takes the settings of a dense product with its share of the tokens, and some to spare."""
+    """An expert takes the settings of a dense product with the mean share of the tokens.
+
+    A popular one then takes a second tile, which costs less than a wider tile for all.
+    """
     if not isinstance(problem, MulMatId):
         return problem
-    return replace(
-        problem, n=min(problem.n, WIDEST_EXPERT_TILE, ceil_div(3 * problem.n * problem.n_used, 2 * problem.n_mats))
-    )
+    return replace(problem, n=min(WIDEST_EXPERT_TILE, ceil_div(problem.n * problem.n_used, problem.n_mats)))
 
 
 def with_useful_split(settings: Settings, problem: Problem, device: Device) -> Settings:

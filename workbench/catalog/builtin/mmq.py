@@ -19,7 +19,7 @@ from workbench.paths import KERNELS as SOURCES
 
 TUNED = fitting.tuned("mmq")
 SWIZZLES = ("none", "b3m4s3", "b3m4s4", "b2m4s3", "b3m3s3")  # offsets count bytes, so m=4 keeps 16-byte loads whole
-# On NVIDIA, for an expert with up to 8 tokens and with more. Measured on an H100.
+# On NVIDIA, for experts with up to 5 tokens on average, and with more. Measured on an H100.
 FEW_TOKENS: Settings = {"tile_m": 64, "tile_n": 8, "tile_k": 256, "waves": 4, "split_k": 1, "vdr": 16}
 MANY_TOKENS: Settings = {"tile_m": 128, "tile_n": 32, "tile_k": 128, "waves": 4, "split_k": 1, "vdr": 8}
 
@@ -40,6 +40,11 @@ def waves_n(point: Point) -> int | None:
     scales = GROUP_VALUES // decoders.scale_values(point.type) * (1 + (point.type in decoders.WITH_MINIMUM))
     row_cost = 1 + scales if point.unit == "matrix" and point.target.is_amd else 0.9
     return min(whole, key=lambda count: row_cost * shares[count][0] + shares[count][1], default=None)
+
+
+def grid(point: Point) -> tuple[int, int, int]:
+    columns, rows, rest = tiles.grid(point)
+    return (rows, columns, rest) if isinstance(point.problem, MulMatId) else (columns, rows, rest)
 
 
 def layout_rules(point: Point) -> Iterator[str]:
@@ -79,7 +84,7 @@ def constraints(point: Point) -> Iterator[str]:
     yield from layout_rules(point)
     yield from decoders.decoding_rules(point, 4 * point.vdr)
     yield from decoders.residency_rules(point)
-    yield from rules.grid(point, tiles.grid(point))
+    yield from rules.grid(point, grid(point))
 
 
 def build(point: Point) -> Build:
@@ -89,7 +94,7 @@ def build(point: Point) -> Build:
 
 def product(point: Point, name: str, operands: list[np.ndarray], *rest: bytes | np.uint32) -> Launch:
     args = [*operands, *tiles.partials(point, point.tile_m * point.tile_n), *rest]
-    return tiles.launch(point, lds.compiled(point, name, build(point)), tiles.grid(point), args)
+    return tiles.launch(point, lds.compiled(point, name, build(point)), grid(point), args)
 
 
 def launch(point: Point, weights: np.ndarray, activations: np.ndarray, output: np.ndarray) -> list[Launch]:
@@ -112,7 +117,7 @@ def defaults(problem: Problem, device: Device) -> Settings:
     share = fitting.for_one_expert(problem)
     tuned = TUNED(share, device)
     if isinstance(problem, MulMatId) and not device.target.is_amd:
-        tuned = {**tuned, **(FEW_TOKENS if share.n <= 8 else MANY_TOKENS)}
+        tuned = {**tuned, **(FEW_TOKENS if share.n <= 5 else MANY_TOKENS)}
     tuned = fitting.with_useful_split(tuned, problem, device)
     return {**tuned, "vdr": decoders.fitting_vdr(int(tuned["vdr"]), problem.k)}
 
