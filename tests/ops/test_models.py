@@ -150,7 +150,7 @@ def test_tensors_that_cannot_be_read_are_named(tmp_path, k, type_id, message):
         model_products(write_gguf(tmp_path / "a.gguf", {}, prepare=add))
 
 
-@pytest.mark.parametrize(("type_id", "type"), [(42, "id 42"), (43, "id 43"), (35, "tq2_0")])
+@pytest.mark.parametrize(("type_id", "type"), [(42, "q2_0"), (43, "id 43"), (35, "tq2_0")])
 @pytest.mark.parametrize("last", [False, True])
 def test_tensors_of_other_types_are_named_and_the_rest_is_used(tmp_path, capsys, type_id, type, last):
     def add(writer, name):

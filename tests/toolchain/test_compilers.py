@@ -56,7 +56,7 @@ def test_built_in_kernels_are_right_under_hiprtc(hiprtc, turn, name):
 
 @pytest.mark.parametrize(("name", "target"), list(zip(("mmvq", "mmq", "gemm"), TARGETS, strict=True)))
 def test_built_in_kernels_are_right_under_rocms_llvm(name, target):
-    assert re.fullmatch(r"clang \S+ \(ROCm 7\S+'s LLVM\)", checked_row(name, target, "rocm-llvm")["compiler"])
+    assert re.fullmatch(r"clang \S+ \(LLVM of ROCm 7\S+\)", checked_row(name, target, "rocm-llvm")["compiler"])
 
 
 TWO_ARRAYS = """#include <hip/hip_runtime.h>

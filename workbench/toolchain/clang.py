@@ -66,7 +66,7 @@ class Clang:
     @cached_property
     def name(self) -> str:
         version = cached_bytes("compilers", f"{digest(self.identity)}.version", self._ask_version)
-        label = f"ROCm {rocm_llvm.release()}'s LLVM" if self.has_rocm_llvm else self.label
+        label = f"LLVM of ROCm {rocm_llvm.release()}" if self.has_rocm_llvm else self.label
         return f"{version.decode()} ({label})"
 
     @property
