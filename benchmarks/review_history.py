@@ -100,7 +100,7 @@ def eight_warps(copy: Copy) -> Findings:
     copy.commit()
     copy.edit("mmvq.cu", "// one warp", entry)
     dense, experts = (copy.review("gfx1201", model=model) for model in ("llama-3-8b", "qwen3-30b-a3b"))
-    yield "a dense model generates faster", dense.rates["speedup"][0] > 1  # the published 6% is within a tie
+    yield "a dense model generates faster", dense.rates["speedup"][0] > 1.03  # half of the published gain
     yield "narrow experts lose", "ffn_down_exps" in experts.rates["loses"][0]
     yield "their model generates slower", experts.rates["verdict"][0] == "slower"
 
