@@ -145,7 +145,7 @@ struct Plan {
         }
         if (p.ids) {  // enough for any ids: every expert in use can end in a tile that holds one pair
             const u32 in_use = minimum(p.weights.inner, p.pairs());
-            tiles_n = in_use + (a.shape.n - in_use) / instance.tile_n;
+            a.tile_count = tiles_n = in_use + (a.shape.n - in_use) / instance.tile_n;
         }
         grid = {tiles_n, tiles_m, batches * instance.split_k};
         if (p.ids && instance.family == Family::mmq) grid = {tiles_m, tiles_n, grid.z};
@@ -190,8 +190,7 @@ struct Plan {
             a.ids = workspace.take<u32>(a.pair_count);
             return;
         }
-        a.experts = p.weights.inner, a.tile_n = instance.tile_n,
-        a.tile_count = instance.family == Family::mmq ? grid.y : grid.x;
+        a.experts = p.weights.inner, a.tile_n = instance.tile_n;
         a.pairs = workspace.take<u32>(a.tile_count * a.tile_n);
         a.places = workspace.take<u32>(a.pair_count);
         a.tiles = workspace.take<ExpertTile>(a.tile_count);

@@ -77,9 +77,8 @@ def streams_of(execution: Execution, trace: Trace, operations: np.ndarray) -> St
     of_instruction[accessing] = index.reshape(-1)
 
     probe = _Probe(execution, anchors, steps, operations["unit"][anchors] == Unit.MEMORY)
-    strides = probe.strides()
-    table, working_share = probe.table_by_axes() if strides is None else None, None
-    if strides is None and table is None:
+    strides, table, working_share = probe.strides(), None, None
+    if strides is None and (table := probe.table_by_axes()) is None:
         table, working_share = probe.table(origins), probe.working_share()
     anchor, region, streaming = kinds.T
     strides, table = (None if each is None else np.pad(each, ((0, 0), (0, 1)))[:, anchor] for each in (strides, table))

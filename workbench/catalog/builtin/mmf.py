@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.catalog.builtin import fitting, floats, lds, routing, rules, tiles
 from workbench.catalog.builtin.floats import VALUE_BYTES
-from workbench.catalog.builtin.shape import LLAMA_3_8B, ceil_div, divisor, pack_shape, shape_of
+from workbench.catalog.builtin.shape import LLAMA_3_8B, QWEN3_30B_A3B, ceil_div, divisor, pack_shape, shape_of
 from workbench.catalog.builtin.tiles import FRAGMENT
 from workbench.catalog.kernel import Axes, Kernel, Point, Settings
 from workbench.catalog.operation import Build
@@ -134,7 +134,7 @@ MMF_IDS: Kernel = replace(
     name="mmf_ids",
     summary="mmf through a mixture of experts",
     op=MulMatId,
-    shape={"m": 768, "n": 32, "k": 2048, "n_mats": 128, "n_used": 8},  # Qwen3-30B-A3B's up projection
+    shape={**QWEN3_30B_A3B, "n": 32},
     check_shapes=lambda type: [
         {"m": 70, "n": 37, "k": 333, "n_mats": 6, "n_used": 3, "b": shared} for shared in (False, True)
     ],

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.catalog.builtin import decoders, fitting, lds, quantize, routing, rules, tiles
 from workbench.catalog.builtin.decoders import GROUP_VALUES
-from workbench.catalog.builtin.shape import LLAMA_3_8B, shape_of
+from workbench.catalog.builtin.shape import LLAMA_3_8B, QWEN3_30B_A3B, shape_of
 from workbench.catalog.kernel import Axes, Kernel, Point, Settings
 from workbench.catalog.operation import Build
 from workbench.catalog.parameters import Parameter, Swizzle, swizzle_parameter
@@ -176,7 +176,7 @@ MMQ_IDS: Kernel = replace(
     name="mmq_ids",
     summary="mmq through a mixture of experts",
     op=MulMatId,
-    shape={"m": 768, "n": 512, "k": 2048, "n_mats": 128, "n_used": 8},  # Qwen3-30B-A3B's up projection
+    shape={**QWEN3_30B_A3B, "n": 512},
     check_shapes=lambda type: [
         {"m": 150, "n": 37, "k": decoders.ragged_k(type, 600), "n_mats": 8, "n_used": 2, "b": shared}
         for shared in (False, True)

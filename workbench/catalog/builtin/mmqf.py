@@ -10,7 +10,7 @@ from workbench import devices
 from workbench.binary import KernelCode
 from workbench.catalog.builtin import decoders, error_limits, fitting, lds, mmqf_tiles, routing, rules, tiles
 from workbench.catalog.builtin.mmqf_tiles import PIECE_BYTES
-from workbench.catalog.builtin.shape import LLAMA_3_8B, ceil_div, divisor, pack_shape, shape_of
+from workbench.catalog.builtin.shape import LLAMA_3_8B, QWEN3_30B_A3B, ceil_div, divisor, pack_shape, shape_of
 from workbench.catalog.builtin.tiles import FRAGMENT
 from workbench.catalog.kernel import Axes, Kernel, Point, Settings
 from workbench.catalog.operation import Build, Precision
@@ -251,7 +251,7 @@ MMQF_IDS: Kernel = replace(
     name="mmqf_ids",
     summary="mmqf through a mixture of experts",
     op=MulMatId,
-    shape={"m": 768, "n": 64, "k": 2048, "n_mats": 128, "n_used": 8},  # Qwen3-30B-A3B's up projection
+    shape={**QWEN3_30B_A3B, "n": 64},
     check_shapes=lambda type: [
         {"m": 150, "n": 37, "k": decoders.ragged_k(type, k), "n_mats": 8, "n_used": 2, "b": shared}
         for k, shared in ((600, False), (2200, True))

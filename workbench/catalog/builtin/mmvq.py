@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.catalog.builtin import decoders, fitting, quantize, rules
-from workbench.catalog.builtin.shape import LLAMA_3_8B, ceil_div, shape_of
+from workbench.catalog.builtin.shape import LLAMA_3_8B, QWEN3_30B_A3B, ceil_div, shape_of
 from workbench.catalog.kernel import Axes, Kernel, Point, Settings
 from workbench.catalog.operation import Build
 from workbench.catalog.parameters import Parameter
@@ -151,7 +151,7 @@ MMVQ_IDS: Kernel = replace(
     name="mmvq_ids",
     summary="mmvq through a mixture of experts",
     op=MulMatId,
-    shape={"m": 768, "n": 1, "k": 2048, "n_mats": 128, "n_used": 8},  # Qwen3-30B-A3B's up projection
+    shape=QWEN3_30B_A3B,
     check_shapes=lambda type: [
         {"m": 43, "n": 3, "k": decoders.ragged_k(type, 2300), "n_mats": 6, "n_used": 3, "b": shared}
         for shared in (False, True)

@@ -8,6 +8,7 @@ from workbench.ops import MulMat
 
 MOST_BATCHES = 65535  # NVIDIA's limit for a grid's second and third axes
 LLAMA_3_8B = {"m": 4096, "k": 14336}
+QWEN3_30B_A3B = {"m": 768, "n": 1, "k": 2048, "n_mats": 128, "n_used": 8}  # its experts' up projection
 
 
 def ceil_div(a: int, b: int) -> int:
